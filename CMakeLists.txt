@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.22)
+project(shmdis VERSION 0.1.0 LANGUAGES CXX)
+
+option(SHMDIS_TESTS "Build the tests" ON)
+option(SHMDIS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Shared memory is reinterpreted as it is freed and reused, so type-based alias analysis must be off.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-strict-aliasing)
+if(SHMDIS_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+# One library for each layer. A layer links only to those before it.
+function(add_layer name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
+  if(sources)
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${ARGN})
+  else()
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${ARGN})
+  endif()
+endfunction()
+
+add_layer(shmdis_shm shm fmt::fmt PkgConfig::xxhash)
+add_layer(shmdis_partition partition shmdis_shm)
+add_layer(shmdis_resp resp fmt::fmt)
+add_layer(shmdis_compat redis-compat shmdis_partition shmdis_resp)
+add_layer(shmdis_server server shmdis_compat PkgConfig::uv)
+
+if(SHMDIS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

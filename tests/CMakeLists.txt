@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
+
+# Tests spend their time in the product, so their own code is compiled for build speed.
+add_compile_options(-O0)
+
+add_layer(test_support support GTest::gtest PkgConfig::hiredis fmt::fmt)
+
+# One program for each folder of tests: tests/shm becomes shm-tests.
+function(add_suite folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(sources)
+    add_executable(${folder}-tests ${sources})
+    target_link_libraries(${folder}-tests PRIVATE test_support GTest::gtest_main ${ARGN})
+    set_target_properties(${folder}-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    add_test(NAME ${folder} COMMAND ${folder}-tests --gtest_brief=1)
+  endif()
+endfunction()
+
+add_suite(shm shmdis_shm)
+add_suite(partition shmdis_partition)
+add_suite(resp shmdis_resp)
+add_suite(redis-compat shmdis_compat)
+add_suite(server shmdis_server)
+add_suite(integration)
+add_suite(differential)
