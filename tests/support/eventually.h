@@ -1,0 +1,22 @@
+#pragma once
+
+#include <unistd.h>
+
+namespace shmdis::test {
+
+inline void sleep_ms(int duration_ms) { usleep(duration_ms * 1000); }
+
+// Polls until `condition` holds, and gives up after about 20 s: long enough that a busy machine is not a failure.
+template <class Condition>
+[[nodiscard]] bool eventually(Condition condition) {
+  constexpr int kPatienceMs = 20'000;
+  for (int waited_ms = 0; waited_ms < kPatienceMs;) {
+    if (condition()) return true;
+    const int pause_ms = 1 + waited_ms / 8;
+    sleep_ms(pause_ms);
+    waited_ms += pause_ms;
+  }
+  return static_cast<bool>(condition());
+}
+
+}  // namespace shmdis::test
