@@ -1,0 +1,52 @@
+#include <gtest/gtest.h>
+
+#include "tests/differential/family.h"
+
+namespace shmdis::test {
+namespace {
+
+Family strings(bool mixed_types) {
+  Family family{.mixed_types = mixed_types};
+  family.forms = {
+      {"SET key value", 6},
+      {"SET key (small | integer | float)", 6},
+      {"SET key value [NX | XX] [GET] [EX ttl | PX ttl | EXAT at | PXAT at_ms | KEEPTTL]", 8},
+      {"SET key value (IFEQ current | IFNE current | IFDEQ digest | IFDNE digest) [GET] [EX ttl | KEEPTTL]", 6},
+      {"SET key value {NX | XX | GET | KEEPTTL | PERSIST | EX ttl | PXAT at_ms | IFEQ current | IFDNE digest}"},
+      {"(SETNX | GETSET | APPEND) key value", 6},
+      {"(SETEX | PSETEX) key ttl value"},
+      {"(GET | STRLEN | DIGEST) key", 10},
+      {"(GETDEL | DEL) key"},
+      {"GETEX key [EX ttl | PX ttl | EXAT at | PXAT at_ms | PERSIST]", 4},
+      {"DELEX key [IFEQ current | IFNE current | IFDEQ digest | IFDNE digest]", 4},
+      {"MGET {key}"},
+      {"(MSET | MSETNX) {key value}", 4},
+      {"MSETEX #{key value} [NX | XX] [EX ttl | PX ttl | EXAT at | PXAT at_ms | KEEPTTL]", 4},
+      {"(GETRANGE | SUBSTR) key (index index | position position)", 5},
+      {"SETRANGE key offset value", 4},
+      {"(INCR | DECR) key", 4},
+      {"(INCRBY | DECRBY) key (numeral | integer)", 4},
+      {"INCRBYFLOAT key (float | integer)", 4},
+      {"INCREX key [BYINT (numeral | integer)] [SATURATE] [LBOUND (numeral | integer)] [UBOUND (numeral | integer)]",
+       5},
+      {"INCREX key BYFLOAT float [SATURATE] [LBOUND (numeral | float)] [UBOUND (numeral | float)]", 4},
+      {"INCREX key [BYINT numeral | BYFLOAT float] [UBOUND numeral] [EX ttl | PX ttl | EXAT at | PXAT at_ms | PERSIST] "
+       "[ENX]",
+       5},
+      {"PEXPIRETIME key", 6, kDeadlineMilliseconds},
+      {"(SET | APPEND) short_key phrase"},
+      {"LCS short_key short_key [LEN] [IDX] [MINMATCHLEN index] [WITHMATCHLEN]", 4},
+  };
+  family.words = {
+      // LCS takes quadratic time and memory, so it has keys of its own.
+      {"short_key", {"left", "right", "{tag}other"}},
+      {"phrase", {"", "a", "abab", "baba", "shared memory", "a hard memo", "redis", "dressed"}},
+  };
+  return family;
+}
+
+TEST(Strings, MatchRedis) { compare_with_redis(strings(false)); }
+TEST(Strings, DISABLED_MatchRedisAmongOtherTypes) { compare_with_redis(strings(true)); }
+
+}  // namespace
+}  // namespace shmdis::test
