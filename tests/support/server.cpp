@@ -77,7 +77,10 @@ Arguments Server::command_line(const Arguments& extra) const {
 void Server::start(const Arguments& extra) {
   // What is left of the last run is reaped only afterwards, so that a start can race with its exit.
   const auto previous = std::exchange(process_, std::make_unique<Process>(command_line(extra), path("output")));
-  const bool settled = eventually([this] { return process_->exit_status() || !connect()("PING").is_closed(); });
+  const bool settled = eventually([this] {
+    const Reply reply = connect()("PING");
+    return process_->exit_status() || !(reply.is_closed() || reply.is_error("LOADING "));
+  });
   if (!settled || process_->exit_status()) throw std::runtime_error("the server did not start:\n" + log());
   running_ = true;
 }
