@@ -9,6 +9,7 @@ Family keys(bool mixed_types) {
   Family family{.mixed_types = mixed_types};
   family.forms = {
       {"SET key value [EX ttl | PXAT at_ms]", 16},
+      {"MSET {key value} {key value}", 5},
       {"MSET *{member small}", 1},
       {"GET key", 4},
       {"(DEL | UNLINK) {key}"},

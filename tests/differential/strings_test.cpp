@@ -33,11 +33,17 @@ Family strings(bool mixed_types) {
       {"INCREX key [BYINT numeral | BYFLOAT float] [UBOUND numeral] [EX ttl | PX ttl | EXAT at | PXAT at_ms | PERSIST] "
        "[ENX]",
        5},
+      {"INCREX counter [BYINT (numeral | integer)] [SATURATE] [LBOUND -9] [UBOUND 9] [EX ttl | PXAT at_ms [ENX]]", 5},
+      {"INCREX gauge BYFLOAT float [SATURATE] [LBOUND -2.5] [UBOUND 10.25] [PERSIST | EXAT at [ENX]]", 3},
+      {"(INCRBY counter (numeral | integer) | INCRBYFLOAT gauge float | GETDEL (counter | gauge))", 4},
+      {"PEXPIRETIME (counter | gauge)", 3, kDeadlineMilliseconds},
       {"PEXPIRETIME key", 6, kDeadlineMilliseconds},
       {"(SET | APPEND) short_key phrase"},
       {"LCS short_key short_key [LEN] [IDX] [MINMATCHLEN index] [WITHMATCHLEN]", 4},
   };
   family.words = {
+      {"counter", {"hits", "{tag}hits"}},
+      {"gauge", {"level"}},
       // LCS takes quadratic time and memory, so it has keys of its own.
       {"short_key", {"left", "right", "{tag}other"}},
       {"phrase", {"", "a", "abab", "baba", "shared memory", "a hard memo", "redis", "dressed"}},

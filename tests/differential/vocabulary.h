@@ -10,8 +10,9 @@
 
 namespace shmdis::test {
 
-// Deadlines that commands name outright start here, in the year 5138. Those made from the clock all fall earlier.
-inline constexpr std::int64_t kFixedDeadlinesSeconds = 100'000'000'000;
+// Deadlines that commands name outright start here, in the year 3554: later than any made from the clock, and
+// still within what a hash field can hold.
+inline constexpr std::int64_t kFixedDeadlinesSeconds = 50'000'000'000;
 
 // Gives the words that placeholders stand for. The pools are small, so that commands meet each other's data.
 class Vocabulary {
