@@ -16,6 +16,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Shared memory is reinterpreted as it is freed and reused, so type-based alias analysis must be off.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-strict-aliasing)
+# GCC raises these on the branches of copy_bytes that a small buffer can never take.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-stringop-overread;-Wno-stringop-overflow>")
 if(SHMDIS_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
