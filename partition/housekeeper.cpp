@@ -1,0 +1,67 @@
+#include "partition/housekeeper.h"
+
+#include "partition/reclaim.h"
+
+namespace shmdis::partition {
+namespace {
+
+constexpr size_t kEvictionStepKeys = 256;
+// Gaps up to this size are left for new keys to fill.
+constexpr uint32_t kToleratedFreeSpans = 4;
+// A sweep that finds fewer expired keys than one in this many is not worth hurrying.
+constexpr size_t kWorthwhileSweepShare = 16;
+
+}  // namespace
+
+bool Housekeeper::work(std::chrono::microseconds slice) {
+  const Deadline deadline = std::chrono::steady_clock::now() + slice;
+  const auto in_time = [&] { return std::chrono::steady_clock::now() < deadline; };
+  keyspace_.read_clock();
+  try {
+    bool more = false;
+    if (share_ == 0) {
+      const Account& account = keyspace_.catalog().main;
+      do {
+        more = account.policy != Policy::noeviction &&
+               shm::peek(account.budget.used_pages) > account.budget.limit_pages &&
+               evictor_.shrink(account, account.crowded_pages, kEvictionStepKeys);
+        more |= keyspace_.transaction().tidy_pool();
+      } while (more && in_time());
+    }
+    return tend_partitions(deadline) || more;
+  } catch (const shm::Busy&) {
+    return false;
+  } catch (const shm::OutOfMemory&) {
+    return false;
+  }
+}
+
+// Takes one step in each partition in turn, so that none is held for long, until a whole round finds nothing to do.
+bool Housekeeper::tend_partitions(Deadline deadline) {
+  std::vector<std::pair<const Database*, const Partition*>> places;
+  for (const Database* database : keyspace_.databases()) {
+    for (uint32_t index = 0; index < database->partition_count; ++index) {
+      if ((database->index + index) % shares_ == share_) places.emplace_back(database, database->partitions + index);
+    }
+  }
+  size_t examined = 0;
+  size_t gained = 0;
+  for (size_t idle = 0; idle < places.size(); ++idle) {
+    const auto [database, partition] = places[++next_ % places.size()];
+    if (has_due_keys(*partition, keyspace_.now_ms())) {
+      const SweepResult swept = sweep_step(keyspace_, *database, *partition);
+      examined += swept.examined;
+      gained += swept.expired;
+    } else if (compact_step(keyspace_, *database, *partition, kToleratedFreeSpans) ||
+               (partition->data.table.size() == 0 && release_empty_memory(keyspace_, *database, *partition))) {
+      gained += kEvictionStepKeys;
+    } else {
+      continue;
+    }
+    idle = SIZE_MAX;
+    if (std::chrono::steady_clock::now() >= deadline) return gained * kWorthwhileSweepShare >= examined;
+  }
+  return false;
+}
+
+}  // namespace shmdis::partition

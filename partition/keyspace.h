@@ -1,0 +1,176 @@
+#pragma once
+
+#include <vector>
+
+#include "partition/access.h"
+#include "partition/item.h"
+
+namespace shmdis::partition {
+
+// Thrown on the first use of a database inside a transaction. Abort, call Keyspace::open and run the work again.
+struct UnopenedDatabase {
+  uint32_t index;
+};
+
+// Hears what a transaction does to keys, as it happens. Nothing it hears is final until the commit.
+class Observer {
+ public:
+  enum class Event : uint8_t { missed, created, expired, evicted };
+
+  // For each change in a partition that has notes, or anywhere while Keyspace::observe_all_changes is on.
+  virtual void changed(const Item& item) = 0;
+  // For each partition that has notes, before all its keys are flushed or swapped with those of `other`.
+  virtual void replacing(const Database& database, const Partition& partition, const Partition* other) = 0;
+  // While Keyspace::observe_events is on.
+  virtual void happened(const Item& item, Event event) = 0;
+  virtual void parts_expired(const Item& item) = 0;
+  // Ends one of the keyspace's own transactions, after a step of expiry or eviction.
+  virtual void committing() = 0;
+  virtual void committed() = 0;
+  virtual void aborted() = 0;
+
+ protected:
+  ~Observer() = default;
+};
+
+// One thread's way into the databases. Finding a key locks its partition until the transaction ends, and removes the
+// key first if it has expired, so callers see neither partitions nor expired keys.
+class Keyspace {
+ public:
+  using Clock = int64_t (*)();
+  static int64_t system_time_ms();
+
+  Keyspace(shm::Transaction& transaction, const Catalog& catalog, Clock clock = system_time_ms);
+
+  [[nodiscard]] shm::Transaction& transaction() const { return transaction_; }
+  [[nodiscard]] const char* base() const { return base_; }
+  [[nodiscard]] const Catalog& catalog() const { return catalog_; }
+  [[nodiscard]] uint64_t hash_seed() const { return hash_seed_; }
+  [[nodiscard]] shm::Random& random() { return random_; }
+  [[nodiscard]] Key key(std::string_view name) const { return {name, digest_of(name, hash_seed_)}; }
+
+  // Between transactions: makes the database if it has never been used.
+  const Database& open(uint32_t index);
+  // Throws UnopenedDatabase.
+  const Database& database(uint32_t index);
+  const Database& system() { return *system_; }
+  // The databases that have been used, in order. Hold the root lock to keep others from appearing meanwhile.
+  std::vector<const Database*> databases();
+
+  // The time moves only when read_clock is called, or when a partition that is being locked has seen a later one.
+  [[nodiscard]] int64_t now_ms() const { return now_ms_; }
+  void read_clock() { now_ms_ = clock_(); }
+  void freeze_time(bool frozen) { time_frozen_ = frozen; }
+
+  void set_observer(Observer* observer) { observer_ = observer; }
+  void observe_all_changes(bool on) { observing_all_ = on; }
+  void observe_events(bool on) { observing_events_ = on; }
+  // Whether reads count as uses for eviction.
+  void set_touching(bool on) { touching_ = on; }
+
+  [[gnu::always_inline]] void lock(const Partition& partition) {
+    transaction_.lock(partition.lock);
+    if (partition.last_time_ms != now_ms_) [[unlikely]] {
+      agree_on_time(partition);
+    }
+  }
+  void lock(const Database& database);
+
+  // For a command that reads the key: counts a hit or a miss, and a use.
+  [[gnu::always_inline]] Item read(const Database& database, const Key& key) {
+    Item item = inspect(database, key);
+    if (item && touching_ && !ignores_reads(database.account->policy)) touch(item);
+    return item;
+  }
+  // The same, but not a use.
+  [[gnu::always_inline]] Item inspect(const Database& database, const Key& key) {
+    Item item = find(database, key);
+    const uint64_t& counter = item ? item.partition().hits : item.partition().misses;
+    shm::poke(counter, counter + 1);
+    if (!item) announce(item, Observer::Event::missed);
+    return item;
+  }
+  // For a command that may change the key: counts a use.
+  [[gnu::always_inline]] Item write(const Database& database, const Key& key) {
+    Item item = find(database, key);
+    if (item && touching_) touch(item);
+    return item;
+  }
+  // Counts nothing.
+  [[gnu::always_inline]] Item find(const Database& database, const Key& key) {
+    const Partition& partition = database.route(key);
+    lock(partition);
+    const Entry* entry = search(partition.data, key);
+    if (entry != nullptr && entry->prefix != Entry::Prefix::none && entry->first_deadline_ms() < now_ms_) [[unlikely]] {
+      entry = expire({*this, database, partition, partition.data, key, entry}, SIZE_MAX);
+    }
+    return {*this, database, partition, partition.data, key, entry};
+  }
+  // The notes on a key, as a value of their own.
+  Item notes(const Database& database, const Key& key);
+  // An entry of a locked partition, whether or not it has expired.
+  Item item_at(const Database& database, const Partition& partition, const Space& space, shm::Offset entry);
+
+  // Removes what has expired of a key, at most `most_parts` of its value, and returns what is left.
+  const Entry* expire(Item item, size_t most_parts);
+  void evict(Item& item);
+
+  // Both take constant time for each partition.
+  void flush(const Database& database);
+  void swap(const Database& first, const Database& second);
+  // Frees a space of a locked partition, telling nobody.
+  void clear(const Space& space, const shm::Budget& budget);
+  // Forgets every note. For a server that is starting.
+  void clear_notes(const Database& database);
+
+  // Runs `work` as a whole transaction that the observer hears of.
+  void transact(FunctionRef<void()> work);
+
+  [[nodiscard]] const Entry& entry_at(shm::Offset offset) const {
+    return *reinterpret_cast<const Entry*>(base_ + offset);
+  }
+  [[nodiscard]] auto hasher() const {
+    return [this](shm::Offset entry) { return shm::hash_bytes(entry_at(entry).key(), hash_seed_); };
+  }
+
+  [[nodiscard, gnu::always_inline]] const Entry* search(const Space& space, const Key& key) const {
+    const shm::Offset found = space.table.find(
+        base_, key.digest, [&](shm::Offset offset) __attribute__((always_inline)) {
+          return equal_bytes(entry_at(offset).key(), key.name);
+        });
+    return found == 0 ? nullptr : &entry_at(found);
+  }
+
+ private:
+  friend class Item;
+
+  const Database* view(uint32_t index);
+  void agree_on_time(const Partition& partition);
+  void announce(const Item& item, Observer::Event event) const {
+    if (observing_events_) [[unlikely]] {
+      if (item.space_ == &item.partition().data && item.database_ != system_) observer_->happened(Item(item), event);
+    }
+  }
+  [[gnu::always_inline]] void touch(const Item& item) {
+    const Account& account = *item.database().account;
+    item.set_access(counts_uses(account.policy) ? count_use(account, item.entry().access, now_ms_, random_)
+                                                : access_at(now_ms_));
+  }
+
+  shm::Transaction& transaction_;
+  const char* base_;
+  uint64_t hash_seed_;
+  int64_t now_ms_;
+  bool touching_ = true;
+  bool time_frozen_ = false;
+  bool observing_all_ = false;
+  bool observing_events_ = false;
+  Observer* observer_ = nullptr;
+  const Catalog& catalog_;
+  Clock clock_;
+  shm::Random random_;
+  std::vector<std::unique_ptr<Database>> views_;
+  const Database* system_;
+};
+
+}  // namespace shmdis::partition

@@ -1,0 +1,26 @@
+// Small steps that give memory back without losing anything. Each runs its own transaction, and may throw shm::Busy.
+#pragma once
+
+#include "partition/keyspace.h"
+
+namespace shmdis::partition {
+
+// Without the lock, only a hint.
+inline bool has_due_keys(const Partition& partition, int64_t now_ms) {
+  return partition.data.table.earliest_deadline() < now_ms;
+}
+
+struct SweepResult {
+  size_t examined;
+  size_t expired;
+};
+// Removes the expired keys of the next table segment that may have any.
+SweepResult sweep_step(Keyspace& keyspace, const Database& database, const Partition& partition);
+
+// Frees a span of entries, if some size has at least this many spans' worth of free blocks. False if none has.
+bool compact_step(Keyspace& keyspace, const Database& database, const Partition& partition, uint32_t free_spans);
+
+// Frees the spans, and the table, that are kept although they are empty. False if there were none.
+bool release_empty_memory(Keyspace& keyspace, const Database& database, const Partition& partition);
+
+}  // namespace shmdis::partition

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "partition/item.h"
+
+namespace shmdis::partition {
+
+// What the store must know of a type in order to copy, free, expire and audit its values. `root` is the type's own
+// root, after the BodyHeader.
+struct ValueType {
+  std::string_view name;  // as TYPE gives it
+  size_t root_bytes;
+  // Visits every block of a body except the root, each once.
+  void (*for_each_block)(const char* base, const void* root, FunctionRef<void(shm::Offset)> visit);
+  // Fills an empty body with the contents of another.
+  void (*clone)(const void* from_root, const shm::Arena& arena, const void* to_root);
+  // Checks a value in any form, throwing shm::Damage. Its blocks have been accounted for already.
+  void (*audit)(shm::Audit& audit, const Item& item);
+  // Removes the parts whose deadlines have passed, then sets the next part deadline or removes the key. If `most` is
+  // too few it may leave some, with a part deadline that has still passed. Returns how many it removed.
+  size_t (*expire_parts)(Item& item, size_t most);
+};
+
+const ValueType& value_type(Type type);
+
+}  // namespace shmdis::partition
