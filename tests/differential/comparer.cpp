@@ -112,10 +112,11 @@ class Comparer {
     return true;
   }
 
+  // DBSIZE is no use here: it counts keys written with a past deadline until Redis happens to reap them.
   void compare_keyspaces() {
     if (!reconnect(1, 2)) return;
     for (int database = 0; database < kDatabases; ++database) {
-      if (!compare({"SELECT", database}) || !compare("KEYS *", kUnordered) || !compare("DBSIZE")) return;
+      if (!compare({"SELECT", database}) || !compare("KEYS *", kUnordered)) return;
       for (const Reply& key : pairs_[0].redis("KEYS *").elements) {
         if (!compare_key(key.text)) return;
       }

@@ -11,8 +11,11 @@ Family strings(bool mixed_types) {
       {"SET key value", 6},
       {"SET key (small | integer | float)", 6},
       {"SET key value [NX | XX] [GET] [EX ttl | PX ttl | EXAT at | PXAT at_ms | KEEPTTL]", 8},
-      {"SET key value (IFEQ current | IFNE current | IFDEQ digest | IFDNE digest) [GET] [EX ttl | KEEPTTL]", 6},
-      {"SET key value {NX | XX | GET | KEEPTTL | PERSIST | EX ttl | PXAT at_ms | IFEQ current | IFDNE digest}"},
+      {"SET key value (IFEQ | IFNE) current [GET] [EX ttl | KEEPTTL]", 4},
+      {"SET key value {IFDEQ digest | IFDNE digest | IFEQ current | XX} [EX ttl | KEEPTTL]", 4},
+      // Given GET and a malformed digest, Redis 8.8 replies twice.
+      {"SET key value (IFDEQ | IFDNE) digest GET", 1, kExact, false},
+      {"SET key value {NX | XX | GET | KEEPTTL | PERSIST | EX ttl | PXAT at_ms | IFEQ current | IFNE current}"},
       {"(SETNX | GETSET | APPEND) key value", 6},
       {"(SETEX | PSETEX) key ttl value"},
       {"(GET | STRLEN | DIGEST) key", 10},
