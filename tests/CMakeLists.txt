@@ -4,7 +4,7 @@ pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 # Tests spend their time in the product, so their own code is compiled for build speed.
 add_compile_options(-O0)
 
-add_layer(test_support support GTest::gtest PkgConfig::hiredis fmt::fmt)
+add_layer(test_support support shmdis_partition GTest::gtest PkgConfig::hiredis fmt::fmt)
 target_compile_definitions(test_support PRIVATE SHMDIS_BUILD_DIRECTORY="${PROJECT_BINARY_DIR}")
 
 # One program for each folder of tests: tests/shm becomes shm-tests.
