@@ -24,6 +24,13 @@ constexpr std::string_view kShutdownsWithoutSaving = "nosave, now, force, nosave
 
 // Lets a row of the table name only what is unusual about it.
 struct Row : Directive {
+  template <typename Value>
+  constexpr Row with(Value Directive::*member, Value value) const {
+    Row changed = *this;
+    changed.*member = value;
+    return changed;
+  }
+
   constexpr Row fixed() const { return with(&Row::change, Change::immutable); }
   constexpr Row guarded() const { return with(&Row::change, Change::guarded); }
   constexpr Row hidden() const { return with(&Row::visibility, Visibility::hidden); }
@@ -32,13 +39,6 @@ struct Row : Directive {
   constexpr Row or_named(std::string_view other) const { return with(&Row::alias, other); }
   constexpr Row needs(std::string_view feature) const { return with(&Row::missing_feature, feature); }
   constexpr Row unless(std::string_view values) const { return with(&Row::also_harmless, values); }
-
-  template <typename Value>
-  constexpr Row with(Value Directive::*member, Value value) const {
-    Row changed = *this;
-    changed.*member = value;
-    return changed;
-  }
 };
 
 constexpr Row acts(std::string_view name, Syntax syntax, const Field& field) { return {{name, syntax, &field}}; }
