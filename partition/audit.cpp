@@ -12,7 +12,7 @@ void audit_body(Audit& audit, const shm::Transaction& transaction, const Space& 
   const ValueType& type = value_type(entry.type);
   Audit::require(entry.stored_size == sizeof(Offset) && type.for_each_block != nullptr, "an entry's body is malformed");
   const auto root = load<Offset>(entry.stored().data());
-  audit.require_block(root);
+  audit.require_block(root, sizeof(BodyHeader) + type.root_bytes);
   const auto& header = transaction.at<BodyHeader>(root);
   if (header.own_heap != 0) audit.claim(space.nodes, header.own_heap);
   const shm::Heap& heap = header.own_heap != 0 ? transaction.at<shm::Heap>(header.own_heap) : space.nodes;
@@ -25,6 +25,7 @@ void audit_space(Audit& audit, Keyspace& keyspace, const Database& database, con
                  const Space& space, const shm::Budget& budget) {
   audit.add_heap(space.entries, budget);
   audit.add_heap(space.nodes, budget);
+  space.table.audit_own_blocks(audit);
   space.table.for_each_own_block(audit.base(), [&](Offset block) { audit.claim(space.nodes, block); });
   uint64_t part_deadline_keys = 0;
   uint64_t only_part_deadline_keys = 0;

@@ -79,7 +79,8 @@ void Item::count_part_deadline(int change) const {
         counts_uses(database_->account->policy) ? access_with_count(kFirstUseCount, now_ms) : access_at(now_ms);
   }
   const shm::Offset old = entry_ != nullptr ? transaction.offset_of(entry_) : 0;
-  if (old != 0 && entry_->prefix == prefix && size <= kMostRewrittenBytes &&
+  // A value that changes form is copied from its old bytes afterwards, so those must stay.
+  if (old != 0 && entry_->prefix == prefix && entry_->form == shape.form && size <= kMostRewrittenBytes &&
       shm::size_class_of(size) == shm::size_class_of(entry_->size())) {
     // The table need not hear of a deadline that only moves later.
     const int64_t before_ms = entry_->first_deadline_ms();

@@ -70,7 +70,8 @@ class Item {
   [[nodiscard]] const Root& body() const {
     return *reinterpret_cast<const Root*>(&body_header() + 1);
   }
-  // Replaces the value with a body whose root is all zeros. The key keeps its deadlines.
+  // Replaces the value with a body whose root is all zeros. The key keeps its deadlines, and a view of the old value
+  // stays valid for the command.
   template <class Root>
   BodyEdit<Root> start_body(Type type) {
     const shm::Arena arena = start_body(type, sizeof(Root));

@@ -115,7 +115,7 @@ std::string Parser::parse(std::string_view input, const Limits& limits, Batch& b
   Reader reader(input.end(), limits, fault);
   batch.request_count_ = batch.word_count_ = batch.input_end_ = 0;
   batch.inline_words_.clear();
-  if (batch.words_.size() > kKeptWords) batch.words_ = {};
+  if (batch.words_.size() > kKeptWords) batch.words_ = std::vector<std::string_view>();
 
   // A request that was unfinished is only checked until the rest has come, and then read again from its start.
   for (std::string_view skipped; missing_words_ > 0; --missing_words_) {

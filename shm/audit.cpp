@@ -48,6 +48,7 @@ void Audit::add_heap_pages(const Heap& heap) {
     require(previous == 0 || info.links.previous == previous, "a heap's list is broken");
     require(info.size_class < kSizeClassCount, "a span has an unknown size class");
     pages += info.pages;
+    require(info.pages_from_first == 0, "an extent's first page leads elsewhere");
     if (info.size_class != 0) {
       add_span(page);
       free_blocks[info.size_class] += kSizeClasses[info.size_class].span_blocks - info.blocks.live;
@@ -100,9 +101,10 @@ void Audit::add_span(Page span) {
   blocks_ += live;
 }
 
-void Audit::require_block(Offset block) const {
+void Audit::require_block(Offset block, size_t size_bytes) const {
   require(block % 4 == 0 && bit_of(block) < unclaimed_.size() && unclaimed_[bit_of(block)],
           "a reference leads to a block that is free or has another user");
+  require(block_bytes(infos_, block) >= size_bytes, "a reference leads to a block that is too small");
 }
 
 size_t Audit::claim(const Heap& heap, Offset block) {

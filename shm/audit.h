@@ -26,8 +26,8 @@ class Audit {
 
   // Covers the heaps nested in it too.
   void add_heap(const Heap& heap, const Budget& budget);
-  // That a block is allocated and not yet claimed, and so safe to read.
-  void require_block(Offset block) const;
+  // That a block is allocated, at least this large and not yet claimed, and so safe to read.
+  void require_block(Offset block, size_t size_bytes = 0) const;
   // Each allocated block must be claimed exactly once, for the heap that it came from. Returns its usable size.
   size_t claim(const Heap& heap, Offset block);
   void finish();

@@ -100,7 +100,8 @@ bool Pool::warm_up(uint32_t pages) {
     return (cold != 0 || segment_.back(journal_.offset_of(&infos_[first]), count * sizeof(PageInfo))) &&
            segment_.back(offset_of_page(first), count * kPageBytes);
   };
-  Range range{first, std::clamp(kBatchPages, pages, available)};
+  const uint64_t most_pages = std::min<uint64_t>(available, state_.backed_limit_pages - state_.backed_pages);
+  Range range{first, std::clamp(kBatchPages, pages, static_cast<uint32_t>(most_pages))};
   while (!back(range.pages)) {
     if (range.pages == pages) return false;
     range.pages = pages;

@@ -118,10 +118,13 @@ class Table {
     return segment.buckets(base) + segment.home(hash);
   }
 
+  // That the directory and the segments are safe to read. Call it before their blocks are claimed.
+  void audit_own_blocks(const Audit& audit) const;
   void audit(Audit& audit, Hasher hash_of, FunctionRef<int64_t(Offset)> deadline_of) const;
 
  private:
   static constexpr unsigned kFullBucketBits = 6;
+  static constexpr unsigned kDeepest = 32 - kFullBucketBits;
   static constexpr uint64_t kOffsetMask = (kMaxMappingBytes - 1) & ~uint64_t{63};
   static constexpr uint64_t kDeadlineLimit = (uint64_t{1} << 48) - 1;
 

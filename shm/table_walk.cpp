@@ -88,7 +88,7 @@ Offset Table::random_block(const char* base, Random& random) const {
     const Segment segment = this->segment(base, bits);
     if (top_bits(bits << segment.depth() << kFullBucketBits, depth() - segment.depth()) != 0) continue;
     const Bucket& bucket = segment.buckets(base)[segment.home(bits)];
-    const unsigned place = (bits & 0xff) * Bucket::kPlaces >> 8;
+    const unsigned place = (bits & 0xffff) * Bucket::kPlaces >> 16;
     if (bucket.tags[place] != 0) return bucket.block(place);
   }
   std::vector<Offset> blocks;
@@ -117,11 +117,12 @@ uint64_t Table::sample(const char* base, uint64_t position, size_t count, bool m
 Table::Sweep Table::sweep(Transaction& transaction, uint64_t position, int64_t now, size_t most,
                           FunctionRef<int64_t(Offset)> deadline_of, std::vector<Offset>& due) const {
   const char* base = transaction.base();
+  size_t count = 0;
   for (; position != kEnd; position = segment(base, position << 32).end_after(position)) {
     const DirectoryEntry& first = first_entry(base, position << 32);
     if (decode_deadline(first.load.earliest) >= now) continue;
     Offset blocks[kMostSegmentBlocks];
-    const size_t count = gather(base, first.segment, true, blocks);
+    count = gather(base, first.segment, true, blocks);
     // The due blocks count as later than any other, so that a mark always has a bound.
     uint64_t earliest = count > 0 ? 1 : 0;
     for (size_t index = 0; index < count; ++index) {
@@ -134,15 +135,24 @@ Table::Sweep Table::sweep(Transaction& transaction, uint64_t position, int64_t n
       }
     }
     transaction.edit(first.load).earliest = earliest;
-    const uint64_t next = first.segment.end_after(position);
-    return {next == kEnd ? position : next, count};  // the last step only renews the table's bound
+    if (const uint64_t next = first.segment.end_after(position); next != kEnd) return {next, count};
   }
   uint64_t earliest = 0;
   for (uint64_t each = 0; each != kEnd; each = segment(base, each << 32).end_after(each)) {
     earliest = std::max<uint64_t>(earliest, entry(base, directory_, each << 32).load.earliest);
   }
   transaction.set(earliest_, earliest);
-  return {kEnd, 0};
+  return {kEnd, count};
+}
+
+void Table::audit_own_blocks(const Audit& audit) const {
+  audit.require(depth() <= kDeepest, "a table's directory is too deep");
+  if (depth() > 0) audit.require_block(directory_ & kOffsetMask, sizeof(DirectoryEntry) << depth());
+  for (const auto& [segment, load] : std::span(entries(audit.base(), directory_), size_t{1} << depth())) {
+    audit.require(segment.depth() <= depth() && segment.bucket_bits() <= kFullBucketBits,
+                  "a table's segment is malformed");
+    if (segment.word != 0) audit.require_block(segment.offset(), sizeof(Bucket) << segment.bucket_bits());
+  }
 }
 
 void Table::audit(Audit& audit, Hasher hash_of, FunctionRef<int64_t(Offset)> deadline_of) const {

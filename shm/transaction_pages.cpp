@@ -87,7 +87,12 @@ bool Transaction::admits(const Budget& budget, uint64_t pages) const {
 
 void Transaction::with_overdraft(FunctionRef<void()> step) {
   const bool before = std::exchange(overdraft_, true);
-  step();
+  try {
+    step();
+  } catch (...) {
+    overdraft_ = before;
+    throw;
+  }
   overdraft_ = before;
 }
 
