@@ -106,6 +106,12 @@ class Keyspace {
     }
     return {*this, database, partition, partition.data, key, entry};
   }
+  // Counts a use, whatever set_touching says.
+  [[gnu::always_inline]] void touch(const Item& item) {
+    const Account& account = *item.database().account;
+    item.set_access(counts_uses(account.policy) ? count_use(account, item.entry().access, now_ms_, random_)
+                                                : access_at(now_ms_));
+  }
   // The notes on a key, as a value of their own.
   Item notes(const Database& database, const Key& key);
   // An entry of a locked partition, whether or not it has expired.
@@ -150,11 +156,6 @@ class Keyspace {
     if (observing_events_) [[unlikely]] {
       if (item.space_ == &item.partition().data && item.database_ != system_) observer_->happened(Item(item), event);
     }
-  }
-  [[gnu::always_inline]] void touch(const Item& item) {
-    const Account& account = *item.database().account;
-    item.set_access(counts_uses(account.policy) ? count_use(account, item.entry().access, now_ms_, random_)
-                                                : access_at(now_ms_));
   }
 
   shm::Transaction& transaction_;

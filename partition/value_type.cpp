@@ -1,11 +1,12 @@
 #include "partition/value_type.h"
 
+#include "partition/values/string_value.h"
 #include "shm/audit.h"
 
 namespace shmdis::partition {
 
 const ValueType& value_type(Type type) {
-  static constexpr ValueType kString{.name = "string"};
+  static constexpr ValueType kString{.name = "string", .encoding = string_encoding};
   switch (type) {
     case Type::string:
       return kString;

@@ -18,6 +18,8 @@ struct ValueType {
   // Removes the parts whose deadlines have passed, then sets the next part deadline or removes the key. If `most` is
   // too few it may leave some, with a part deadline that has still passed. Returns how many it removed.
   size_t (*expire_parts)(Item& item, size_t most);
+  // Redis's name for the form that a value is in, as OBJECT ENCODING gives it.
+  std::string_view (*encoding)(const Item& item);
 };
 
 const ValueType& value_type(Type type);

@@ -124,6 +124,13 @@ class Call {
     notify(item, event_class, event, subkeys);
     if (!item) notify(item, kEventGeneric, "del");
   }
+  // Removes a key and sends "del". False if it was missing.
+  bool remove(Item& item) const {
+    if (!item) return false;
+    item.remove();
+    notify(item, kEventGeneric, "del");
+    return true;
+  }
   // Sends "overwritten", and "type_changed" if need be. Call it before a whole value is replaced.
   void notify_replacement(const Item& item, Type new_type) const {
     if (notified_classes == 0 || !item) return;

@@ -6,6 +6,10 @@
 namespace shmdis::compat {
 
 Family string_commands();
+Family counter_commands();
+Family key_commands();
+Family expiry_commands();
+Family database_commands();
 
 Family connection_commands();
 
@@ -21,8 +25,13 @@ Family connection_commands();
 
 // Access control and monitoring.
 
+// clang-format off
 inline constexpr Family (*kFamilies[])() = {
     string_commands,
+    counter_commands,
+    key_commands,
+    expiry_commands,
+    database_commands,
 
     connection_commands,
 
@@ -38,5 +47,6 @@ inline constexpr Family (*kFamilies[])() = {
 
     // Access control and monitoring.
 };
+// clang-format on
 
 }  // namespace shmdis::compat

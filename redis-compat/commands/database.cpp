@@ -1,0 +1,54 @@
+// Commands for whole databases.
+#include "partition/scan.h"
+#include "redis-compat/call.h"
+#include "redis-compat/commands/families.h"
+
+namespace shmdis::compat {
+namespace {
+
+void dbsize(Call& call) {
+  call.reply.integer(static_cast<int64_t>(partition::count_keys(call.keyspace, call.database)));
+}
+
+// The two modes are the same here: a flush hands whole heaps back without visiting their keys.
+void check_flush_mode(const Call& call) {
+  Options options = call.options(1);
+  if (!options.take("sync")) options.take("async");
+  if (options) fail(kSyntaxError);
+}
+
+void flushdb(Call& call) {
+  check_flush_mode(call);
+  call.keyspace.flush(call.database);
+  call.reply.ok();
+}
+
+void flushall(Call& call) {
+  check_flush_mode(call);
+  shm::Transaction& transaction = call.keyspace.transaction();
+  transaction.lock(transaction.control().root_lock);
+  for (const partition::Database* database : call.keyspace.databases()) call.keyspace.flush(*database);
+  call.reply.ok();
+}
+
+void swapdb(Call& call) {
+  const int64_t first = to_integer_in(call[1], INT32_MIN, INT32_MAX, "ERR invalid first DB index");
+  const int64_t second = to_integer_in(call[2], INT32_MIN, INT32_MAX, "ERR invalid second DB index");
+  call.keyspace.swap(call.database_numbered(first), call.database_numbered(second));
+  call.reply.ok();
+}
+
+// clang-format off
+constexpr CommandRow kRows[] = {
+    {"dbsize", dbsize, 1, kReadOnly | kFast, {}, "", "Counts the keys of the selected database."},
+    {"flushdb", flushdb, -1, kWrite | kDangerous, {}, "[ASYNC | SYNC]", "Empties the selected database."},
+    {"flushall", flushall, -1, kWrite | kDangerous, {}, "[ASYNC | SYNC]", "Empties every database."},
+    {"swapdb", swapdb, 3, kWrite | kFast | kDangerous, {}, "index1 index2", "Exchanges the keys of two databases."},
+};
+// clang-format on
+
+}  // namespace
+
+Family database_commands() { return {Group::server, kRows}; }
+
+}  // namespace shmdis::compat
