@@ -12,7 +12,7 @@ char* write_string_range(Item& item, size_t offset, size_t size) {
     bytes = item.splice(start, std::min(size, old_size - start), offset + size - start);
   } else {
     bytes = item.assign_uninitialised(Type::string, offset + size, kNoDeadline);
-    item.overwrite(0, 0);  // marks it as edited
+    mark_edited(item);
   }
   return std::fill_n(bytes, offset - start, '\0');
 }

@@ -16,6 +16,9 @@ inline bool pad_string(Item& item, size_t size) {
   return true;
 }
 
+// Has a string that was just assigned count as one that was changed in part, which shows in its encoding.
+inline void mark_edited(Item& item) { item.overwrite(0, 0); }
+
 std::string_view string_encoding(const Item& item);
 
 }  // namespace shmdis::partition

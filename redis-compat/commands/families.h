@@ -7,6 +7,9 @@ namespace shmdis::compat {
 
 Family string_commands();
 Family counter_commands();
+Family substring_commands();
+Family bitmap_commands();
+Family hyperloglog_commands();
 Family key_commands();
 Family expiry_commands();
 Family database_commands();
@@ -29,6 +32,9 @@ Family connection_commands();
 inline constexpr Family (*kFamilies[])() = {
     string_commands,
     counter_commands,
+    substring_commands,
+    bitmap_commands,
+    hyperloglog_commands,
     key_commands,
     expiry_commands,
     database_commands,
