@@ -1,5 +1,6 @@
 #include "partition/value_type.h"
 
+#include "partition/values/list_value.h"
 #include "partition/values/string_value.h"
 #include "shm/audit.h"
 
@@ -11,6 +12,8 @@ const ValueType& value_type(Type type) {
     case Type::string:
       return kString;
       // Lists.
+    case Type::list:
+      return kListType;
 
       // Hashes and sets.
 

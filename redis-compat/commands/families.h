@@ -17,6 +17,7 @@ Family database_commands();
 Family connection_commands();
 
 // Lists.
+Family list_commands();
 
 // Hashes and sets.
 
@@ -42,6 +43,7 @@ inline constexpr Family (*kFamilies[])() = {
     connection_commands,
 
     // Lists.
+    list_commands,
 
     // Hashes and sets.
 
