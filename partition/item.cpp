@@ -103,7 +103,7 @@ void Item::count_part_deadline(int change) const {
   entry->write_prefix(key_.name.size(), shape.deadline_ms, shape.part_deadline_ms);
   entry_ = entry;
   if (shape.part_deadline_ms != kNoDeadline) count_part_deadline(1);
-  changed();
+  if (shape.is_change) changed();
   if (old == 0) keyspace_->announce(*this, Observer::Event::created);
   return reinterpret_cast<char*>(entry) + value_offset;
 }
@@ -199,6 +199,7 @@ void Item::set_part_deadline(int64_t part_deadline_ms) {
   Shape shape = this->shape();
   if (shape.part_deadline_ms == part_deadline_ms) return;
   shape.part_deadline_ms = part_deadline_ms;
+  shape.is_change = false;
   reshape_keeping_value(shape);
 }
 

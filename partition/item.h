@@ -57,7 +57,8 @@ class Item {
   char* splice(size_t offset, size_t removed, size_t inserted);
   char* overwrite(size_t offset, size_t size) { return splice(offset, size, size); }
   void set_deadline(int64_t deadline_ms);
-  // Has ValueType::expire_parts called once this time has passed. It may be early, but never late.
+  // Has ValueType::expire_parts called once this time has passed. It may be early, but never late. Watchers do not
+  // hear of it.
   void set_part_deadline(int64_t part_deadline_ms);
   void set_access(uint32_t access) const { shm::poke(entry_->access, access); }
   void remove();
@@ -95,6 +96,7 @@ class Item {
     int64_t deadline_ms;
     int64_t part_deadline_ms = kNoDeadline;
     bool edited = false;
+    bool is_change = true;  // to anything that a client can see
   };
 
   [[nodiscard]] shm::Transaction& transaction() const;

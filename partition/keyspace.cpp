@@ -87,9 +87,13 @@ const Entry* Keyspace::expire(Item item, size_t most_parts) {
     return nullptr;
   }
   size_t parts = 0;
-  transaction_.with_overdraft([&] { parts = value_type(item.type()).expire_parts(item, most_parts); });
+  std::vector<std::string> names;
+  const auto keep_name = [&](std::string_view name) {
+    if (observing_events_) names.emplace_back(name);
+  };
+  transaction_.with_overdraft([&] { parts = value_type(item.type()).expire_parts(item, most_parts, keep_name); });
   transaction_.edit(partition.expired_parts) += parts;
-  if (parts > 0 && observing_events_) observer_->parts_expired(item);
+  if (!names.empty()) observer_->parts_expired(item, std::vector<std::string_view>(names.begin(), names.end()));
   return item.entry_;
 }
 

@@ -23,7 +23,7 @@ class Observer {
   virtual void replacing(const Database& database, const Partition& partition, const Partition* other) = 0;
   // While Keyspace::observe_events is on.
   virtual void happened(const Item& item, Event event) = 0;
-  virtual void parts_expired(const Item& item) = 0;
+  virtual void parts_expired(const Item& item, std::span<const std::string_view> names) = 0;
   // Ends one of the keyspace's own transactions, after a step of expiry or eviction.
   virtual void committing() = 0;
   virtual void committed() = 0;

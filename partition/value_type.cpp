@@ -1,5 +1,6 @@
 #include "partition/value_type.h"
 
+#include "partition/values/elements.h"
 #include "partition/values/list_value.h"
 #include "partition/values/string_value.h"
 #include "shm/audit.h"
@@ -15,7 +16,10 @@ const ValueType& value_type(Type type) {
     case Type::list:
       return kListType;
 
-      // Hashes and sets.
+    case Type::hash:
+      return Elements::kHashType;
+    case Type::set:
+      return Elements::kSetType;
 
       // Sorted sets.
 

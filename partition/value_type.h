@@ -16,8 +16,9 @@ struct ValueType {
   // Checks a value in any form, throwing shm::Damage. Its blocks have been accounted for already.
   void (*audit)(shm::Audit& audit, const Item& item);
   // Removes the parts whose deadlines have passed, then sets the next part deadline or removes the key. If `most` is
-  // too few it may leave some, with a part deadline that has still passed. Returns how many it removed.
-  size_t (*expire_parts)(Item& item, size_t most);
+  // too few it may leave some, with a part deadline that has still passed. It names each part to `expired`, and
+  // returns how many there were.
+  size_t (*expire_parts)(Item& item, size_t most, FunctionRef<void(std::string_view)> expired);
   // Redis's name for the form that a value is in, as OBJECT ENCODING gives it.
   std::string_view (*encoding)(const Item& item);
 };

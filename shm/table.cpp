@@ -152,6 +152,37 @@ void Table::assign(Transaction& transaction, const Table& other) const {
   transaction.set(earliest_, source.earliest_);
 }
 
+void Table::copy_from(const Arena& arena, const Table& source, FunctionRef<Offset(Offset)> copy_of) const {
+  Transaction& transaction = arena.transaction();
+  const char* base = transaction.base();
+  if (source.size_ == 0) return;
+  Table copy = source;
+  DirectoryEntry* directory = &copy.only_;
+  if (source.depth() > 0) {
+    copy.directory_ = arena.allocate(directory_bytes(source.depth())) | source.depth();
+    directory = transaction.fresh<DirectoryEntry>(copy.directory_ & kOffsetMask);
+  }
+  for (size_t index = 0; index < size_t{1} << source.depth();) {
+    DirectoryEntry entry = source.entries(base, source.directory_)[index];
+    Offset prefetched[capacity(kFullBucketBits)];
+    gather(base, entry.segment, false, prefetched);
+    const Offset offset = arena.allocate(sizeof(Bucket) << entry.segment.bucket_bits());
+    const std::span buckets(transaction.fresh<Bucket>(offset), entry.segment.mask() + 1);
+    std::copy_n(entry.segment.buckets(base), buckets.size(), buckets.begin());
+    for (Bucket& bucket : buckets) {
+      for (unsigned places = bucket.occupied(); places != 0; places &= places - 1) {
+        const auto place = static_cast<unsigned>(std::countr_zero(places));
+        bucket.put(place, copy_of(bucket.block(place)), bucket.marked(place));
+      }
+    }
+    entry.segment.word = (entry.segment.word & ~kOffsetMask) | offset;
+    const size_t aliases = size_t{1} << (source.depth() - entry.segment.depth());
+    std::fill_n(directory + index, aliases, entry);
+    index += aliases;
+  }
+  assign(transaction, copy);
+}
+
 void Table::grow(const Arena& arena, uint64_t hash, Hasher hash_of) const {
   Transaction& transaction = arena.transaction();
   const DirectoryEntry old = first_entry(transaction.base(), hash);
@@ -214,7 +245,7 @@ void Table::resize_directory(const Arena& arena, unsigned depth) const {
     transaction.set(only_, old[0]);
     return set_directory(transaction, 0);
   }
-  const Offset offset = arena.allocate(std::max(sizeof(DirectoryEntry) << depth, kCacheLineBytes));
+  const Offset offset = arena.allocate(directory_bytes(depth));
   auto* doubled = transaction.fresh<DirectoryEntry>(offset);
   for (size_t index = 0; index < size_t{1} << depth; ++index) doubled[index] = old[index / 2];
   set_directory(transaction, offset | depth);

@@ -85,6 +85,8 @@ class Table {
   void erase(const Arena& arena, uint64_t hash, Offset block, Hasher hash_of) const;
   // Overwrites this table with another, or with an empty one. The old segments are the caller's to dispose of.
   void assign(Transaction& transaction, const Table& other) const;
+  // Makes this empty table the same shape as another, with `copy_of` each of its blocks, which must hash the same.
+  void copy_from(const Arena& arena, const Table& source, FunctionRef<Offset(Offset)> copy_of) const;
 
   // These visit the blocks from a position on and return the position to go on from. Do not change the table meanwhile.
   // `scan` stops after about `count` blocks, and `scan_segment` at the end of the segment.
@@ -160,6 +162,7 @@ class Table {
   class Builder;
 
   static unsigned top_bits(uint64_t value, unsigned count) { return static_cast<unsigned>(value >> 32 << count >> 32); }
+  static size_t directory_bytes(unsigned depth) { return std::max(sizeof(DirectoryEntry) << depth, kCacheLineBytes); }
   // Stored so that zero is none and larger is sooner.
   static uint64_t encode_deadline(int64_t deadline);
   static int64_t decode_deadline(uint64_t code) {
