@@ -13,9 +13,12 @@ using State = PageInfo::State;
 Audit::Audit(const Transaction& transaction)
     : transaction_(transaction),
       infos_(transaction.page_infos()),
-      first_page_(page_of(transaction.control().header.data_start)),
-      page_owners_(transaction.control().pool.frontier - first_page_),
-      unclaimed_(page_owners_.size() * (kPageBytes / 4)) {}
+      first_page_(page_of(transaction.control().header.data_start)) {
+  const PoolState& pool = transaction.control().pool;
+  require(first_page_ + pool.backed_pages + pool.cold.pages == pool.frontier, "the count of backed pages is wrong");
+  page_owners_.resize(pool.frontier - first_page_);
+  unclaimed_.resize(page_owners_.size() * (kPageBytes / 4));
+}
 
 void Audit::require(bool condition, std::string_view fault) {
   if (!condition) throw Damage(std::string(fault));
@@ -148,7 +151,6 @@ void Audit::finish() {
   const auto leaked_pages = std::count(page_owners_.begin(), page_owners_.end(), nullptr);
   require(leaked_pages == 0, fmt::format("{} pages have leaked", leaked_pages));
   require(claimed_blocks_ == blocks_, fmt::format("{} blocks have leaked", blocks_ - claimed_blocks_));
-  require(pool.backed_pages + pool.cold.pages == page_owners_.size(), "the count of backed pages is wrong");
   for (const auto& [budget, pages] : budget_pages_) require(budget->used_pages == pages, "a budget's count is wrong");
 }
 
