@@ -276,10 +276,10 @@ void Item::free_body() const {
   arena.free(transaction().offset_of(&header));
 }
 
-shm::Arena Item::start_body(Type type, size_t root_bytes) {
+shm::Arena Item::start_body(Type type, size_t root_bytes, size_t expected_bytes) {
   const int64_t part_deadline_ms = entry_ != nullptr ? entry_->part_deadline_ms() : kNoDeadline;
   free_value();
-  const BodyHeader& header = new_body(root_bytes, false);
+  const BodyHeader& header = new_body(root_bytes, expected_bytes > kOwnHeapBytes / 2);
   store_value({type, Form::body, 0, deadline_ms(), part_deadline_ms}, Form::body,
               bytes_of(transaction().offset_of(&header)));
   return arena_of(header);

@@ -73,9 +73,10 @@ class Item {
   }
   // Replaces the value with a body whose root is all zeros. The key keeps its deadlines, and a view of the old value
   // stays valid for the command.
+  // `expected_bytes` is about how much is to be put in it at once, so that a large body need not move afterwards.
   template <class Root>
-  BodyEdit<Root> start_body(Type type) {
-    const shm::Arena arena = start_body(type, sizeof(Root));
+  BodyEdit<Root> start_body(Type type, size_t expected_bytes = 0) {
+    const shm::Arena arena = start_body(type, sizeof(Root), expected_bytes);
     return {arena, body<Root>()};
   }
   // Call this for each element that changes, and only for a real change. It may move the whole body, so pointers into
@@ -117,7 +118,7 @@ class Item {
   void unlink();
   void changed() const;
 
-  shm::Arena start_body(Type type, size_t root_bytes);
+  shm::Arena start_body(Type type, size_t root_bytes, size_t expected_bytes);
   shm::Arena prepare_body();
   [[nodiscard]] shm::Arena arena_of(const BodyHeader& header) const;
   [[nodiscard]] const BodyHeader& new_body(size_t root_bytes, bool own_heap) const;

@@ -2,6 +2,7 @@
 
 #include "partition/values/elements.h"
 #include "partition/values/list_value.h"
+#include "partition/values/sorted_set_value.h"
 #include "partition/values/string_value.h"
 #include "shm/audit.h"
 
@@ -22,6 +23,8 @@ const ValueType& value_type(Type type) {
       return Elements::kSetType;
 
       // Sorted sets.
+    case Type::zset:
+      return kSortedSetType;
 
     default:
       throw shm::Damage("a value has an unknown type");

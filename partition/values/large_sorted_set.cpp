@@ -1,0 +1,142 @@
+#include "partition/values/large_sorted_set.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "shm/audit.h"
+
+namespace shmdis::partition {
+namespace {
+
+using shm::Offset;
+using shm::Tree;
+
+// An integer that sorts as the score does, and is the same for both zeros.
+uint64_t key_of(double score) {
+  constexpr uint64_t kSign = uint64_t{1} << 63;
+  const auto bits = std::bit_cast<uint64_t>(score + 0.0);
+  return (bits & kSign) != 0 ? ~bits : bits | kSign;
+}
+
+}  // namespace
+
+size_t LargeSortedSet::estimate_bytes(std::span<const ScoredMember> elements) {
+  constexpr size_t kOverheadBytes = 40;
+  size_t size_bytes = 0;
+  for (const ScoredMember& element : elements) size_bytes += kOverheadBytes + element.member.size();
+  return size_bytes;
+}
+
+Tree::Cursor LargeSortedSet::locate(Offset block, double score) const {
+  return root_.tree.lower_bound(base_, key_of(score),
+                                [&](Offset other) { return other != block && member_at(other) < member_at(block); });
+}
+
+size_t LargeSortedSet::count_below(double score, bool or_equal) const {
+  return root_.tree.lower_bound(base_, key_of(score) + (or_equal ? 1 : 0)).rank();
+}
+
+size_t LargeSortedSet::count_below(std::string_view member, bool or_equal) const {
+  const auto precedes = [&](Offset block) { return member_at(block).compare(member) < (or_equal ? 1 : 0); };
+  return root_.tree.partition_point(base_, precedes).rank();
+}
+
+// Works in batches, so that the blocks' cache misses overlap.
+template <class Visit>
+void LargeSortedSet::for_each_block_from(Tree::Cursor cursor, size_t count, bool reversed, const Visit& visit) const {
+  Offset blocks[32];
+  while (count > 0) {
+    const std::span batch(blocks, std::min(count, std::size(blocks)));
+    for (Offset& block : batch) {
+      block = cursor.item().payload;
+      __builtin_prefetch(base_ + block);
+      if (reversed) {
+        cursor.previous();
+      } else {
+        cursor.next();
+      }
+    }
+    for (const Offset block : batch) visit(block);
+    count -= batch.size();
+  }
+}
+
+void LargeSortedSet::for_each(RankRange range, bool reversed, ScoredMemberVisitor visit) const {
+  if (range.count == 0) return;
+  for_each_block_from(root_.tree.select(base_, range.first + (reversed ? range.count - 1 : 0)), range.count, reversed,
+                      [&](Offset block) { visit(member_at(block), score_at(block)); });
+}
+
+uint64_t LargeSortedSet::scan(uint64_t position, size_t count, ScoredMemberVisitor visit) const {
+  if (position >= shm::Table::kEnd) return 0;
+  const auto visit_block = [&](Offset block) { visit(member_at(block), score_at(block)); };
+  return root_.table.scan(base_, position, count, hasher(), visit_block) % shm::Table::kEnd;
+}
+
+Offset LargeSortedSet::create(const shm::Arena& arena, const ScoredMember& element, uint64_t hash) const {
+  const uint64_t size = element.member.size();
+  const bool is_long = size >= kLongMember;
+  const Offset block = arena.allocate(sizeof(double) + 1 + (is_long ? sizeof size : 0) + size);
+  char* to = copy_bytes(arena.transaction().fresh<char>(block), bytes_of(element.score));
+  *to++ = static_cast<char>(is_long ? kLongMember : size);
+  copy_bytes(is_long ? copy_bytes(to, bytes_of(size)) : to, element.member);
+  root_.table.insert(arena, hash, block, shm::Table::kNoDeadline, hasher());
+  return block;
+}
+
+void LargeSortedSet::destroy(const shm::Arena& arena, Offset block, uint64_t hash) const {
+  root_.table.erase(arena, hash, block, hasher());
+  arena.free(block);
+}
+
+void LargeSortedSet::insert(const shm::Arena& arena, const ScoredMember& element, uint64_t hash) const {
+  const Offset block = create(arena, element, hash);
+  root_.tree.insert(arena, locate(block, element.score), {key_of(element.score), block});
+}
+
+void LargeSortedSet::set_score(const shm::Arena& arena, Offset block, double score) const {
+  root_.tree.erase(arena, locate(block, score_at(block)));
+  store(arena.transaction().edit_bytes(base_ + block, sizeof score), score);
+  root_.tree.insert(arena, locate(block, score), {key_of(score), block});
+}
+
+void LargeSortedSet::erase(const shm::Arena& arena, Offset block, uint64_t hash) const {
+  root_.tree.erase(arena, locate(block, score_at(block)));
+  destroy(arena, block, hash);
+}
+
+void LargeSortedSet::erase(const shm::Arena& arena, RankRange range) const {
+  const Tree::Cursor first = root_.tree.select(base_, range.first);
+  for_each_block_from(first, range.count, false, [&](Offset block) { destroy(arena, block, hasher()(block)); });
+  root_.tree.erase(arena, first, range.count);
+}
+
+void LargeSortedSet::fill(const shm::Arena& arena, std::span<const ScoredMember> sorted) const {
+  std::vector<Tree::Item> items;
+  items.reserve(sorted.size());
+  for (const ScoredMember& element : sorted) {
+    items.push_back({key_of(element.score), create(arena, element, hash_of(element.member))});
+  }
+  root_.tree.fill(arena, items);
+}
+
+void LargeSortedSet::for_each_block(FunctionRef<void(Offset)> visit) const {
+  root_.table.for_each_own_block(base_, visit);
+  root_.table.for_each(base_, visit);
+  root_.tree.for_each_block(base_, visit);
+}
+
+void LargeSortedSet::audit(shm::Audit& audit) const {
+  using shm::Audit;
+  root_.table.audit(audit, hasher(), [](Offset) { return shm::Table::kNoDeadline; });
+  root_.tree.audit(audit, [&](Offset first, Offset second) { return member_at(first) < member_at(second); });
+  Audit::require(size() > 0 && size() == root_.table.size(), "a sorted set's table and tree differ in size");
+  for (Tree::Cursor cursor = root_.tree.select(base_, 0); cursor; cursor.next()) {
+    const auto [key, block] = cursor.item();
+    Audit::require(find(member_at(block), hasher()(block)) == block, "a sorted set's table lacks a member");
+    Audit::require(!std::isnan(score_at(block)) && key == key_of(score_at(block)),
+                   "a sorted set's tree has a wrong score");
+  }
+}
+
+}  // namespace shmdis::partition
