@@ -20,6 +20,9 @@ Family connection_commands();
 Family list_commands();
 
 // Hashes and sets.
+Family hash_commands();
+Family hash_expiry_commands();
+Family set_commands();
 
 // Sorted sets.
 
@@ -46,6 +49,9 @@ inline constexpr Family (*kFamilies[])() = {
     list_commands,
 
     // Hashes and sets.
+    hash_commands,
+    hash_expiry_commands,
+    set_commands,
 
     // Sorted sets.
 
