@@ -1,6 +1,7 @@
 #include "partition/values/sorted_set_value.h"
 
 #include <cmath>
+#include <unordered_set>
 
 #include "partition/keyspace.h"
 #include "partition/values/large_sorted_set.h"
@@ -178,6 +179,30 @@ uint64_t SortedSetValue::scan(uint64_t cursor, size_t count, ScoredMemberVisitor
   if (is_large()) return large(item_).scan(cursor, count, visit);
   for_each(visit);
   return 0;
+}
+
+void SortedSetValue::sample(size_t count, bool repeats, ScoredMemberVisitor visit) const {
+  const size_t total = size();
+  if (!repeats && count == total) return for_each({0, total}, true, visit);
+  shm::Random& random = item_.keyspace().random();
+  // Reading the whole set is cheaper than finding many elements by rank.
+  if (count > (is_large() ? total / 8 : 2)) {
+    std::vector<ScoredMember> pool = elements({0, total});
+    for (; count > 0; --count) {
+      ScoredMember& element = pool[random.below(pool.size())];
+      visit(element.member, element.score);
+      if (repeats) continue;
+      element = pool.back();
+      pool.pop_back();
+    }
+    return;
+  }
+  for (std::unordered_set<size_t> seen; count > 0;) {
+    const size_t rank = random.below(total);
+    if (!repeats && !seen.insert(rank).second) continue;
+    for_each({rank, 1}, false, visit);
+    --count;
+  }
 }
 
 Outcome SortedSetValue::add(std::string_view member, double score, Rules rules) {

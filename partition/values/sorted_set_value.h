@@ -53,6 +53,8 @@ class SortedSetValue {
   [[nodiscard]] std::vector<ScoredMember> elements(RankRange range) const;
   // Visits about `count` elements and returns the cursor to go on from, or 0. A packed set is visited whole.
   uint64_t scan(uint64_t cursor, size_t count, ScoredMemberVisitor visit) const;
+  // Visits `count` elements at random. Unless they may repeat, there must be that many.
+  void sample(size_t count, bool repeats, ScoredMemberVisitor visit) const;
 
   // Says that so many additions are coming, so that a set which will outgrow the packed form can skip it.
   void expect(size_t additions) { expected_additions_ = additions; }

@@ -25,6 +25,10 @@ Family hash_expiry_commands();
 Family set_commands();
 
 // Sorted sets.
+Family sorted_set_commands();
+Family sorted_set_range_commands();
+Family sorted_set_algebra_commands();
+Family geo_commands();
 
 // Transactions and messages.
 
@@ -54,6 +58,10 @@ inline constexpr Family (*kFamilies[])() = {
     set_commands,
 
     // Sorted sets.
+    sorted_set_commands,
+    sorted_set_range_commands,
+    sorted_set_algebra_commands,
+    geo_commands,
 
     // Transactions and messages.
 

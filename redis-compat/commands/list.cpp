@@ -4,6 +4,8 @@
 #include "partition/values/list_value.h"
 #include "redis-compat/call.h"
 #include "redis-compat/commands/families.h"
+#include "redis-compat/index_range.h"
+#include "redis-compat/pop_options.h"
 
 namespace shmdis::compat {
 namespace {
@@ -26,20 +28,7 @@ std::optional<size_t> to_index(std::string_view word, size_t size) {
   return index < size ? std::optional(index) : std::nullopt;
 }
 
-struct Range {
-  size_t first;
-  size_t count;
-};
-
-// The elements from `start` to `stop` inclusive, where a negative index counts from the back.
-Range clip(int64_t start, int64_t stop, size_t size) {
-  const auto length = static_cast<int64_t>(size);
-  start = start < 0 ? std::max<int64_t>(start + length, 0) : start;
-  stop = stop < 0 ? stop + length : std::min(stop, length - 1);
-  return start > stop ? Range{0, 0} : Range{static_cast<size_t>(start), static_cast<size_t>(stop - start + 1)};
-}
-
-void reply_elements(Call& call, const ListValue& list, End from, Range range) {
+void reply_elements(Call& call, const ListValue& list, End from, IndexRange range) {
   list.for_each(from, range.first, range.count, [&](std::string_view text) { call.reply.bulk(text); });
 }
 
@@ -98,20 +87,12 @@ void blocking_pop(Call& call) {
   if (!call.block(wait)) call.reply.null_array();
 }
 
-template <bool kBlocks>
 void multiple_pop(Call& call) {
-  constexpr size_t kFirstKey = kBlocks ? 3 : 2;
-  const size_t key_count = to_integer_in(call[kFirstKey - 1], 1, INT64_MAX, "ERR numkeys should be greater than 0");
-  if (key_count >= call.size() - kFirstKey) fail(kSyntaxError);
-  Options options = call.options(kFirstKey + key_count);
-  const End end = to_end(options.next());
-  int64_t count = 1;
-  if (options.take("count", 1))
-    count = to_integer_in(options.next(), 1, INT64_MAX, "ERR count should be greater than 0");
-  if (options) fail(kSyntaxError);
-  const Wait wait{kFirstKey, key_count, Type::list, kBlocks ? call.deadline_in_seconds(call[1]) : kNoDeadline};
-  if (auto item = reply_first_list(call, kFirstKey, key_count)) return pop_array(call, *item, end, count);
-  if (!kBlocks || !call.block(wait)) call.reply.null_array();
+  const PopOptions options(call, Type::list, "left", "right");
+  if (auto item = reply_first_list(call, options.wait.first_key, options.wait.key_count)) {
+    return pop_array(call, *item, options.from_back ? End::back : End::front, options.count);
+  }
+  if ((call.command.flags & kBlocking) == 0 || !call.block(options.wait)) call.reply.null_array();
 }
 
 // The source and the destination are the first two arguments, and a timeout is the last.
@@ -157,7 +138,7 @@ void lrange(Call& call) {
   const int64_t stop = to_integer(call[3]);
   Item item = call.read(1, Type::list);
   const ListValue list(item);
-  const Range range = clip(start, stop, list.size());
+  const IndexRange range = clip(start, stop, list.size());
   call.reply.array(range.count);
   reply_elements(call, list, End::front, range);
 }
@@ -238,7 +219,7 @@ void ltrim(Call& call) {
   const int64_t stop = to_integer(call[3]);
   if (Item item = call.write(1, Type::list)) {
     ListValue list(item);
-    const Range kept = clip(start, stop, list.size());
+    const IndexRange kept = clip(start, stop, list.size());
     list.drop(End::back, list.size() - kept.first - kept.count);
     list.drop(End::front, kept.first);
     call.notify_removal(item, kEventList, "ltrim");
@@ -270,9 +251,9 @@ constexpr CommandRow kRows[] = {
      "key [key ...] timeout", "Takes the front element of the first list that has one, waiting if none has."},
     {"brpop", blocking_pop<End::back>, -3, kWrite | kBlocking | kBrief, {keys_from(1, kPopped, -2)},
      "key [key ...] timeout", "Takes the back element of the first list that has one, waiting if none has."},
-    {"lmpop", multiple_pop<false>, -4, kWrite, {keys_counted_at(1, kPopped)},
+    {"lmpop", multiple_pop, -4, kWrite, {keys_counted_at(1, kPopped)},
      "numkeys key [key ...] <LEFT | RIGHT> [COUNT count]", "Takes elements from the first list that has any."},
-    {"blmpop", multiple_pop<true>, -5, kWrite | kBlocking, {keys_counted_at(2, kPopped)},
+    {"blmpop", multiple_pop, -5, kWrite | kBlocking, {keys_counted_at(2, kPopped)},
      "timeout numkeys key [key ...] <LEFT | RIGHT> [COUNT count]",
      "Takes elements from the first list that has any, waiting if none has."},
     {"lmove", lmove, 5, kWrite | kDenyOom | kBrief, kMoveKeys,
