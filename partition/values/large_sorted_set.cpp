@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 #include "shm/audit.h"
 
@@ -129,11 +130,20 @@ void LargeSortedSet::for_each_block(FunctionRef<void(Offset)> visit) const {
 void LargeSortedSet::audit(shm::Audit& audit) const {
   using shm::Audit;
   root_.table.audit(audit, hasher(), [](Offset) { return shm::Table::kNoDeadline; });
-  root_.tree.audit(audit, [&](Offset first, Offset second) { return member_at(first) < member_at(second); });
+  // Only the table's blocks have been shown to be safe to read.
+  std::unordered_set<Offset> blocks;
+  root_.table.for_each(base_, [&](Offset block) { blocks.insert(block); });
+  const auto known_member_at = [&](Offset block) {
+    Audit::require(blocks.contains(block), "a sorted set's table lacks a member");
+    return member_at(block);
+  };
+  root_.tree.audit(audit,
+                   [&](Offset first, Offset second) { return known_member_at(first) < known_member_at(second); });
   Audit::require(size() > 0 && size() == root_.table.size(), "a sorted set's table and tree differ in size");
   for (Tree::Cursor cursor = root_.tree.select(base_, 0); cursor; cursor.next()) {
     const auto [key, block] = cursor.item();
-    Audit::require(find(member_at(block), hasher()(block)) == block, "a sorted set's table lacks a member");
+    const std::string_view member = known_member_at(block);
+    Audit::require(find(member, hash_of(member)) == block, "a sorted set has a member twice");
     Audit::require(!std::isnan(score_at(block)) && key == key_of(score_at(block)),
                    "a sorted set's tree has a wrong score");
   }

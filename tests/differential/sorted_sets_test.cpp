@@ -56,10 +56,10 @@ Family by_name(bool large) {
   return family;
 }
 
-TEST(SortedSets, DISABLED_SmallMatchRedis) { compare_with_redis(by_score(false)); }
-TEST(SortedSets, DISABLED_LargeMatchRedis) { compare_with_redis(by_score(true)); }
-TEST(SortedSets, DISABLED_SmallRangesOfNamesMatchRedis) { compare_with_redis(by_name(false)); }
-TEST(SortedSets, DISABLED_LargeRangesOfNamesMatchRedis) { compare_with_redis(by_name(true)); }
+TEST(SortedSets, SmallMatchRedis) { compare_with_redis(by_score(false)); }
+TEST(SortedSets, LargeMatchRedis) { compare_with_redis(by_score(true)); }
+TEST(SortedSets, SmallRangesOfNamesMatchRedis) { compare_with_redis(by_name(false)); }
+TEST(SortedSets, LargeRangesOfNamesMatchRedis) { compare_with_redis(by_name(true)); }
 
 }  // namespace
 }  // namespace shmdis::test
