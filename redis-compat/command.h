@@ -35,10 +35,11 @@ inline constexpr uint32_t kAllowBusy = 1U << 15;
 // Ours, which COMMAND does not show.
 inline constexpr uint32_t kDangerous = 1U << 16;        // in @dangerous though not kAdmin
 inline constexpr uint32_t kBrief = 1U << 17;            // as quick as a kFast command, so timed only now and then
-inline constexpr uint32_t kMayWrite = 1U << 18;         // runs other commands, or publishes
+inline constexpr uint32_t kMayWrite = 1U << 18;         // held back by a pause of writes, though not kWrite
 inline constexpr uint32_t kNotQueued = 1U << 19;        // runs at once after MULTI
 inline constexpr uint32_t kWhileSubscribed = 1U << 20;  // allowed for a RESP2 subscriber
 inline constexpr uint32_t kAfterMail = 1U << 21;        // its reply follows the messages sent before it ran
+inline constexpr uint32_t kRunsOthers = 1U << 22;       // EXEC and scripts, whose commands are each checked for memory
 
 // What a command does to a key, as in Redis's key specifications.
 inline constexpr uint16_t kRO = 1U << 0;

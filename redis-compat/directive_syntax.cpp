@@ -114,12 +114,4 @@ std::string join_words(std::span<const std::string> words) {
   return joined;
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lowered(text);
-  for (char& byte : lowered) {
-    if (byte >= 'A' && byte <= 'Z') byte = static_cast<char>(byte - 'A' + 'a');
-  }
-  return lowered;
-}
-
 }  // namespace shmdis::compat

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "redis-compat/letter_case.h"
 #include "redis-compat/settings.h"
 
 namespace shmdis::compat {
@@ -45,6 +46,4 @@ std::optional<uint64_t> parse_size_bytes(std::string_view text);
 // Empty text has no pieces; otherwise there is one more piece than there are separators.
 std::vector<std::string> split_at(std::string_view text, std::string_view separator);
 std::string join_words(std::span<const std::string> words);
-std::string lower_case(std::string_view text);
-
 }  // namespace shmdis::compat

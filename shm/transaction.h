@@ -105,7 +105,7 @@ class Transaction final : public Journal {
   void run(FunctionRef<void()> work);
 
   // Lets the rest of this transaction take some pages beyond a budget's limit.
-  void allow_overdraft() { overdraft_ = true; }
+  void allow_overdraft(bool allowed = true) { overdraft_ = allowed; }
   // The same, for one step that will free more than it takes.
   void with_overdraft(FunctionRef<void()> step);
   // Returns an extent for the caller to link into a list. Throws OutOfMemory.

@@ -30,7 +30,8 @@ Family sorted_set_range_commands();
 Family sorted_set_algebra_commands();
 Family geo_commands();
 
-// Transactions and messages.
+Family transaction_commands();
+Family pubsub_commands();
 
 // Scripts.
 
@@ -63,7 +64,8 @@ inline constexpr Family (*kFamilies[])() = {
     sorted_set_algebra_commands,
     geo_commands,
 
-    // Transactions and messages.
+    transaction_commands,
+    pubsub_commands,
 
     // Scripts.
 

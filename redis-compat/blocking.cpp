@@ -1,0 +1,125 @@
+#include "redis-compat/blocking.h"
+
+#include "redis-compat/engine.h"
+
+namespace shmdis::compat {
+namespace {
+
+constexpr uint8_t kOnAnyChange = 0x80;
+
+// Each word follows, as a 64-bit size and its bytes.
+struct Waiter {
+  uint64_t word_count;
+  uint64_t first_key;
+  uint64_t key_count;
+  uint32_t database;
+  uint8_t detail;  // the type that it waits for, and kOnAnyChange
+  bool resp3;
+
+  [[nodiscard]] std::vector<std::string_view> words() const {
+    std::vector<std::string_view> words(word_count);
+    const char* next = reinterpret_cast<const char*>(this + 1);
+    for (std::string_view& word : words) {
+      word = {next + sizeof(uint64_t), load<uint64_t>(next)};
+      next = word.end();
+    }
+    return words;
+  }
+};
+
+Note note_for(const shm::Journal& journal, const Peer& peer, const ClientRecord& record, const Waiter& waiter) {
+  return {peer.identity, journal.offset_of(&record), Note::Kind::waiter, waiter.detail};
+}
+
+void end_wait(Engine& engine, const Peer& peer, const ClientRecord& record, std::string_view reply) {
+  partition::Keyspace& keyspace = engine.keyspace();
+  shm::Transaction& transaction = engine.transaction();
+  const auto& waiter = transaction.at<Waiter>(record.waiter);
+  const std::vector<std::string_view> words = waiter.words();
+  for (const std::string_view name : Words(words).subspan(waiter.first_key, waiter.key_count)) {
+    Notes(keyspace, keyspace.database(waiter.database), keyspace.key(name))
+        .remove(note_for(transaction, peer, record, waiter));
+  }
+  arena_of(keyspace, peer).free(record.waiter);
+  transaction.set(record.waiter, 0);
+  if (!reply.empty()) engine.effects().send({peer.identity, record.id}, Mail::reply, reply);
+}
+
+// False if the waiter goes on waiting.
+bool serve(Engine& engine, const partition::Database& database, const Note& note) {
+  shm::Transaction& transaction = engine.transaction();
+  const Peer& peer = engine.peer_of(note.identity);
+  transaction.lock(peer.lock);
+  if (!is_current(transaction, note.identity)) return false;
+  const auto& record = transaction.at<ClientRecord>(note.who);
+  const auto& waiter = transaction.at<Waiter>(record.waiter);
+  const std::vector<std::string_view> words = waiter.words();
+
+  Session stand_in;
+  stand_in.id = record.id;
+  stand_in.database = &database;
+  stand_in.reply.set_resp3(waiter.resp3);
+  engine.run_nested(stand_in, stand_in.reply, *engine.commands().resolve(words), words, Call::Caller::waker);
+  if (stand_in.reply.buffer().empty()) return false;
+  end_wait(engine, peer, record, stand_in.reply.buffer().view());
+  return true;
+}
+
+}  // namespace
+
+void start_waiting(const Call& call, const Wait& wait) {
+  Session& session = call.session;
+  if (session.record == nullptr) fail(kOutOfMemory);
+  shm::Transaction& transaction = call.engine.transaction();
+  const Peer& peer = call.engine.peer();
+  const Words words = wait.words.empty() ? call.words : wait.words;
+  size_t size = sizeof(Waiter);
+  for (const std::string_view word : words) size += sizeof(uint64_t) + word.size();
+  const shm::Offset block = arena_of(call.keyspace, peer).allocate((size + 7) & ~size_t{7});
+  transaction.set(session.record->waiter, block);
+
+  const auto detail = static_cast<uint8_t>(static_cast<uint8_t>(wait.type) | (wait.on_any_change ? kOnAnyChange : 0));
+  const Waiter& waiter = *transaction.fresh<Waiter>(block) = {words.size(),        wait.first_key, wait.key_count,
+                                                              call.database.index, detail,         call.reply.resp3()};
+  char* next = transaction.fresh<char>(block + sizeof(Waiter));
+  for (const std::string_view word : words) next = copy_bytes(copy_bytes(next, bytes_of(uint64_t{word.size()})), word);
+
+  const Note note = note_for(transaction, peer, *session.record, waiter);
+  for (const std::string_view name : words.subspan(wait.first_key, wait.key_count)) {
+    Notes notes(call.keyspace, call.database, call.keyspace.key(name));
+    if (notes.size() == 0 || notes[notes.size() - 1] != note) notes.add(note);
+  }
+  call.engine.effects().set(session.modes, session.modes | kBlocked);
+  session.blocked_until_ms = wait.deadline_ms;
+}
+
+void serve_waiters(Engine& engine, const partition::Database& database, std::string_view key_name) {
+  partition::Keyspace& keyspace = engine.keyspace();
+  const partition::Key key = keyspace.key(key_name);
+  // Those passed over stay in front, and serving one removes its note.
+  for (size_t index = 0;;) {
+    const Item item = keyspace.find(database, key);
+    const int type = item ? static_cast<int>(item.type()) : -1;
+    const Notes notes(keyspace, database, key);
+    const auto wants_it = [&](const Note& note) {
+      return note.kind == Note::Kind::waiter && (note.detail == type || (note.detail & kOnAnyChange) != 0);
+    };
+    const size_t count = notes.size();
+    while (index < count && !wants_it(notes[index])) ++index;
+    if (index >= count) return;
+    if (!serve(engine, database, notes[index])) ++index;
+  }
+}
+
+bool stop_waiting(Engine& engine, const Peer& peer, const ClientRecord& record, WaitEnd end) {
+  engine.transaction().lock(peer.lock);
+  if (record.waiter == 0) return false;
+  resp::Writer reply;
+  reply.set_resp3(engine.transaction().at<Waiter>(record.waiter).resp3);
+  if (end == WaitEnd::timeout) reply.null_array();
+  if (end == WaitEnd::error) engine.reply_error(reply, "UNBLOCKED client unblocked via CLIENT UNBLOCK");
+  end_wait(engine, peer, record, reply.buffer().view());
+  return true;
+}
+
+}  // namespace shmdis::compat

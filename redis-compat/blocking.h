@@ -1,0 +1,21 @@
+// Clients that wait for keys.
+//
+// A waiter leaves its command in its ClientRecord and a note on each of its keys. Whoever changes such a key runs the
+// waiters' commands for them, oldest first, before it commits, and mails them their replies. So nobody can get between
+// a push and the pop that was waiting for it, and a death leaves either both or neither.
+#pragma once
+
+#include "redis-compat/call.h"
+#include "redis-compat/clients.h"
+
+namespace shmdis::compat {
+
+// Each runs inside a transaction.
+void start_waiting(const Call& call, const Wait& wait);
+void serve_waiters(Engine& engine, const partition::Database& database, std::string_view key_name);
+
+enum class WaitEnd : uint8_t { timeout, error, silence };
+// False if the client is not waiting.
+bool stop_waiting(Engine& engine, const Peer& peer, const ClientRecord& record, WaitEnd end);
+
+}  // namespace shmdis::compat

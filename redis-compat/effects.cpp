@@ -1,0 +1,183 @@
+#include "redis-compat/effects.h"
+
+#include <algorithm>
+
+#include "redis-compat/blocking.h"
+#include "redis-compat/engine.h"
+#include "redis-compat/notifications.h"
+
+namespace shmdis::compat {
+namespace {
+
+constexpr size_t kKeptLetterBytes = 256 * 1024;
+
+// The ids of its readers follow, then the payload.
+struct LetterHead {
+  uint32_t readers;
+  Mail kind;
+};
+
+}  // namespace
+
+void Effects::send(std::span<const Address> readers, Mail kind, std::string_view payload) {
+  pending_ = true;
+  const size_t first_letter = letters_.size();
+  for (size_t index = 0; index < readers.size(); ++index) {
+    const uint64_t identity = readers[index].identity;
+    const auto is_for_it = [&](const Letter& letter) { return letter.identity == identity; };
+    if (std::any_of(letters_.begin() + static_cast<ptrdiff_t>(first_letter), letters_.end(), is_for_it)) continue;
+
+    const size_t start = letter_bytes_.size();
+    LetterHead head{0, kind};
+    letter_bytes_.append(bytes_of(head));
+    for (const Address& reader : readers.subspan(index)) {
+      if (reader.identity != identity) continue;
+      letter_bytes_.append(bytes_of(reader.client_id));
+      ++head.readers;
+    }
+    letter_bytes_.append(payload);
+    store(letter_bytes_.data() + start, head);
+    letters_.push_back({identity, start, letter_bytes_.size() - start});
+  }
+}
+
+void Effects::open_letter(std::string_view letter, FunctionRef<void(uint64_t, Mail, std::string_view)> deliver) {
+  const auto head = load<LetterHead>(letter.data());
+  const std::string_view payload = letter.substr(sizeof head + head.readers * sizeof(uint64_t));
+  for (const char* id = letter.data() + sizeof head; id != payload.data(); id += sizeof(uint64_t)) {
+    deliver(load<uint64_t>(id), head.kind, payload);
+  }
+}
+
+void Effects::after_commit(std::function<void()> action) {
+  pending_ = true;
+  commit_actions_.push_back(std::move(action));
+}
+
+void Effects::on_undo(std::function<void()> action) {
+  pending_ = true;
+  undo_actions_.push_back(std::move(action));
+}
+
+void Effects::flushed() {}
+
+void Effects::roll_back(const Mark& mark) {
+  for (; undo_actions_.size() > mark.undo_actions; undo_actions_.pop_back()) undo_actions_.back()();
+  letters_.resize(mark.letters);
+  ready_keys_.resize(mark.ready_keys);
+  commit_actions_.resize(mark.commit_actions);
+}
+
+void Effects::committing() {
+  partition::Keyspace& keyspace = engine_.keyspace();
+  // Serving one key may make others ready.
+  for (size_t index = 0; index < ready_keys_.size(); ++index) {  // NOLINT(modernize-loop-convert)
+    const ReadyKey ready = std::move(ready_keys_[index]);
+    ready_keys_[index].database = nullptr;
+    serve_waiters(engine_, *ready.database, ready.name);
+  }
+  // In order of the mailboxes' locks, and within each in the order sent.
+  std::sort(letters_.begin(), letters_.end(), [](const Letter& a, const Letter& b) {
+    return std::pair(a.identity % shm::kSlots, a.start) < std::pair(b.identity % shm::kSlots, b.start);
+  });
+  for (const Letter& letter : letters_) {
+    const Peer& peer = engine_.peer_of(letter.identity);
+    const shm::Arena arena = arena_of(keyspace, peer);
+    if (peer.identity == letter.identity)
+      peer.mailbox.post(arena, letter_bytes_.view().substr(letter.start, letter.size));
+  }
+}
+
+void Effects::committed() {
+  for (const Letter& letter : letters_) {
+    const uint32_t slot = letter.identity % shm::kSlots;
+    if (slot == engine_.transaction().slot_index()) {
+      sent_to_self_ = true;
+    } else if (std::find(unrung_slots_.begin(), unrung_slots_.end(), slot) == unrung_slots_.end()) {
+      unrung_slots_.push_back(slot);
+    }
+  }
+  // An action may run a transaction of its own.
+  std::vector<std::function<void()>> actions;
+  actions.swap(commit_actions_);
+  clear();
+  for (const auto& action : actions) action();
+  actions.clear();
+  if (commit_actions_.empty()) commit_actions_.swap(actions);
+}
+
+void Effects::aborted() {
+  roll_back({});
+  clear();
+}
+
+void Effects::clear() {
+  pending_ = false;
+  letters_.clear();
+  letter_bytes_.capacity() > kKeptLetterBytes ? letter_bytes_.release() : letter_bytes_.clear();
+  ready_keys_.clear();
+  undo_actions_.clear();
+}
+
+void Effects::ring_doorbells() {
+  for (const uint32_t slot : unrung_slots_) {
+    if (engine_.peer_of(slot).doorbell_rung.exchange(1) == 0) engine_.host().ring(slot);
+  }
+  unrung_slots_.clear();
+}
+
+void Effects::changed(const partition::Item& item) {
+  if (item.partition().has_notes != 0 && item.database().index != partition::kSystemDatabase) {
+    touch(item.database(), item.key());
+  }
+}
+
+void Effects::touch(const partition::Database& database, const partition::Key& key) {
+  bool awaited = false;
+  Notes(engine_.keyspace(), database, key).remove_if([&](const Note& note) {
+    awaited |= note.kind == Note::Kind::waiter;
+    return note.kind == Note::Kind::watcher;
+  });
+  if (!awaited) return;
+  // One command changes a key many times over, so looking at the last few is enough to keep the list short.
+  const auto is_it = [&](const ReadyKey& ready) { return ready.database == &database && ready.name == key.name; };
+  const auto recent = static_cast<ptrdiff_t>(std::min<size_t>(ready_keys_.size(), 4));
+  if (std::any_of(ready_keys_.end() - recent, ready_keys_.end(), is_it)) return;
+  pending_ = true;
+  ready_keys_.push_back({&database, std::string(key.name)});
+}
+
+void Effects::replacing(const partition::Database& database, const partition::Partition& partition,
+                        const partition::Partition* other) {
+  partition::Keyspace& keyspace = engine_.keyspace();
+  std::vector<std::string> names;
+  partition.notes.table.for_each(keyspace.base(), [&](shm::Offset offset) {
+    const partition::Key key = keyspace.key(keyspace.entry_at(offset).key());
+    const auto holds_it = [&](const partition::Partition* where) {
+      const partition::Entry* entry = where == nullptr ? nullptr : keyspace.search(where->data, key);
+      return entry != nullptr && (where == &partition || entry->deadline_ms() >= keyspace.now_ms());
+    };
+    if (holds_it(&partition) || holds_it(other)) names.emplace_back(key.name);
+  });
+  for (const std::string& name : names) touch(database, keyspace.key(name));
+}
+
+void Effects::happened(const partition::Item& item, Event event) {
+  switch (event) {
+    case Event::missed:
+      return notify(engine_, item, kEventKeyMiss, "keymiss");
+    case Event::created:
+      return notify(engine_, item, kEventNewKey, "new");
+    case Event::expired:
+      return notify(engine_, item, kEventExpired, "expired");
+    case Event::evicted:
+      return notify(engine_, item, kEventEvicted, "evicted");
+  }
+}
+
+void Effects::parts_expired(const partition::Item& item, Words names) {
+  notify(engine_, item, kEventHash, "hexpired", names);
+  if (!item) notify(engine_, item, kEventGeneric, "del");
+}
+
+}  // namespace shmdis::compat

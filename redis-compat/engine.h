@@ -1,0 +1,165 @@
+#pragma once
+
+#include <chrono>
+#include <unordered_map>
+
+#include "partition/housekeeper.h"
+#include "redis-compat/call.h"
+#include "redis-compat/command_table.h"
+#include "redis-compat/effects.h"
+#include "redis-compat/session.h"
+#include "redis-compat/settings.h"
+#include "resp/parser.h"
+
+namespace shmdis::compat {
+
+// What an engine needs of the program that it runs in. None of these may call back into the engine.
+class Host {
+ public:
+  // The session has new output, may run commands again, or is to be closed.
+  virtual void wake(Session& session) = 0;
+  // Tells the thread in another slot that it has mail.
+  virtual void ring(uint32_t slot_index) = 0;
+  virtual void apply(const Settings& settings) = 0;
+  virtual void warn(std::string_view message) = 0;
+  virtual void shut_down() = 0;
+
+ protected:
+  ~Host() = default;
+};
+
+// Runs commands on a store for the sessions of one thread. It never waits long for a lock: a command that cannot have
+// its locks leaves its session parked.
+class Engine {
+ public:
+  Engine(shm::Transaction& transaction, const partition::Catalog& catalog, Host& host);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  // For the host.
+
+  // The session has its labels already, and stays where it is until `disconnect` returns true.
+  void connect(Session& session, int descriptor);
+  // False if it must be tried again later.
+  bool disconnect(Session& session);
+  // Runs requests in order and returns how many are done with. It stops early when the session halts, or has much
+  // output.
+  size_t run(Session& session, const resp::Batch& batch);
+  // Ends the wait of a blocked session whose time is up. False if it must be tried again later.
+  bool time_out(Session& session);
+  // Copies the session's state to where other threads can see it.
+  void publish_activity(Session& session) const;
+  // The same for its count of output alone.
+  static void publish_output(const Session& session);
+  void deliver_mail();
+  // Call every 100 ms, or sooner if it returns true.
+  bool do_housekeeping();
+
+  // For commands.
+
+  [[nodiscard]] shm::Transaction& transaction() const { return transaction_; }
+  [[nodiscard]] partition::Keyspace& keyspace() { return keyspace_; }
+  [[nodiscard]] Effects& effects() { return effects_; }
+  [[nodiscard]] Host& host() const { return host_; }
+  [[nodiscard]] const CommandTable& commands() const { return commands_; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] const ServerState& state() const { return state_; }
+  [[nodiscard]] const Peer& peer() const { return peer_; }
+  [[nodiscard]] const Statistics& statistics() const { return peer_.statistics; }
+  // By identity or slot. The slot must have had an engine.
+  [[nodiscard]] const Peer& peer_of(uint64_t identity) const {
+    return *find_peer(transaction_, state_, identity % shm::kSlots);
+  }
+  [[nodiscard]] Address address_of(const Session& session) const { return {transaction_.identity(), session.id}; }
+  uint64_t new_token() { return ++last_token_; }
+
+  // Runs a command, whose arity is right, as part of the current transaction. If it fails, it alone is undone, the
+  // error is its reply, and the result is false.
+  bool run_nested(Session& session, resp::Writer& reply, const Command& command, Words words, Call::Caller caller);
+  // An error reply that undoes nothing.
+  void reply_error(resp::Writer& reply, std::string_view text) const;
+  // Makes time stand still from now until the transaction ends.
+  void freeze_time();
+  // For a long read from a client: releases the locks that it holds so far.
+  void checkpoint();
+  // Between transactions: loads again whatever this thread keeps a copy of, if any of it has changed.
+  void refresh() {
+    if (state_.version.load(std::memory_order_acquire) != version_) [[unlikely]] {
+      reload();
+    }
+  }
+
+ private:
+  struct Request {
+    const Command* command;  // null if unknown
+    Words words;
+    const uint64_t* digests;
+  };
+  struct NestedCall {
+    uint16_t command_id;
+    bool counted;
+    bool failed = false;
+  };
+  struct Lookup {
+    uint64_t digest;
+    const shm::Bucket* bucket;
+  };
+
+  // engine.cpp
+  void prepare(const Session& session, const resp::Batch& batch);
+  void perform(Session& session, const Request& request);
+  void perform_screened(Session& session, const Request& request);
+  void attempt(Session& session, const Request& request);
+  void recover(Session& session, const Request& request, size_t reply_size);
+  void lock_keys(const Session& session, const Request& request);
+  void invoke(Session& session, resp::Writer& reply, const Request& request, Call::Caller caller);
+  void commit_with_effects(Session& session, const Command& command, size_t reply_size);
+  bool make_room(const Session& session, const Request& request, const shm::OutOfMemory& shortage, unsigned shortages);
+  void end_nesting(bool committed);
+
+  // engine_admission.cpp
+  void screen(Session& session, const Request& request);
+  std::string objection(Session& session, const Request& request);
+  static bool over_limit(const Session& session);
+  // Makes room in a crowded account, and says whether the command must be refused all the same.
+  bool lacks_memory(const Session& session, const Command& command);
+  void reject(Session& session, const Command* command, std::string_view error);
+
+  // engine_sessions.cpp
+  void reload();
+  void send_mail();
+  void deliver(uint64_t client_id, Mail kind, std::string_view payload);
+  // Runs a transaction whose locks are only ever held briefly, waiting as long as it takes.
+  void transact_patiently(FunctionRef<void()> work);
+  // False if a lock was busy or memory short.
+  bool try_transact(FunctionRef<void()> work);
+
+  shm::Transaction& transaction_;
+  partition::Keyspace keyspace_;
+  Effects effects_;
+  const CommandTable& commands_;
+  const ServerState& state_;
+  const Peer& peer_;
+  Host& host_;
+  uint32_t notified_classes_ = 0;
+  uint64_t timing_mask_ = 0;              // a quick command is timed when its count of calls has none of these bits
+  bool last_attempt_ = false;             // no more room can be made for the current transaction
+  bool has_written_ = false;              // by a nested command of the current transaction
+  std::vector<NestedCall> nested_calls_;  // counted at the commit
+
+  std::array<Request, resp::Batch::kMostRequests> requests_;
+  std::vector<uint64_t> digests_;
+  std::array<Lookup, 128> lookups_;
+
+  Settings settings_;
+  uint64_t version_ = UINT64_MAX;
+  uint64_t last_token_ = 0;
+  std::unordered_map<uint64_t, Session*> sessions_;
+  std::vector<WatchedKey> abandoned_watches_;
+  resp::Buffer incoming_mail_;
+  partition::Evictor evictor_;
+  partition::Housekeeper housekeeper_;
+  NoteSweeper note_sweeper_;
+};
+
+}  // namespace shmdis::compat

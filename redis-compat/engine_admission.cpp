@@ -1,0 +1,88 @@
+// Whether, and how, a request may run: the checks that only a session in some special mode needs.
+#include "redis-compat/engine.h"
+#include "redis-compat/multi.h"
+
+namespace shmdis::compat {
+namespace {
+
+bool is_exec(const Command& command) { return command.name == "exec"; }
+
+// The flags of what the command would run.
+uint32_t effective_flags(const Session& session, const Command& command) {
+  uint32_t flags = command.flags;
+  if (!is_exec(command)) return flags;
+  for (const CommandQueue::Queued& queued : session.queue.commands) flags |= queued.command->flags;
+  return flags;
+}
+
+}  // namespace
+
+void Engine::screen(Session& session, const Request& request) {
+  if (request.command == nullptr) {
+    // A web page can make a browser send an HTTP request here, whose body would be read as commands.
+    if (is_word(request.words[0], "post") || is_word(request.words[0], "host:")) {
+      host_.warn("Dropped a connection that sent an HTTP request, which may be an attack through a browser");
+      session.modes |= kKilled;
+      return;
+    }
+    const Command* named = commands_.resolve(request.words);
+    return reject(session, named, named != nullptr ? arity_error(*named) : unknown_command_error(request.words));
+  }
+  const Command& command = *request.command;
+  if (const std::string error = objection(session, request); !error.empty()) return reject(session, &command, error);
+  if ((session.modes & kInMulti) == 0 || (command.flags & kNotQueued) != 0) return perform_screened(session, request);
+
+  if (over_limit(session) && (command.flags & kDenyOom) != 0 &&
+      session.database->account->policy == partition::Policy::noeviction) {
+    return reject(session, &command, kOutOfMemory);
+  }
+  if ((session.modes & kMultiFailed) == 0) enqueue(session.queue, command, request.words);
+  session.reply.raw("+QUEUED\r\n");
+}
+
+std::string Engine::objection(Session& session, const Request& request) {
+  const Command& command = *request.command;
+  if ((session.modes & kUnauthenticated) != 0 && (command.flags & kNoAuth) == 0 && !settings_.requirepass.empty()) {
+    return "NOAUTH Authentication required.";
+  }
+  if ((session.modes & kInMulti) != 0 && (command.flags & kNoMulti) != 0)
+    return "ERR Command not allowed inside a transaction";
+  if ((session.modes & kSubscribed) != 0 && !session.reply.resp3() && (command.flags & kWhileSubscribed) == 0) {
+    return fmt::format(
+        "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this "
+        "context",
+        command.name);
+  }
+  return {};
+}
+
+bool Engine::over_limit(const Session& session) {
+  const shm::Budget& budget = session.database->account->budget;
+  return shm::peek(budget.used_pages) > budget.limit_pages;
+}
+
+bool Engine::lacks_memory(const Session& session, const Command& command) {
+  const uint32_t flags = effective_flags(session, command);
+  // Under `noeviction` there is little to gain, and deleting keys should not have to wait for the attempt.
+  const partition::Account& account = *session.database->account;
+  const bool evicts = account.policy != partition::Policy::noeviction;
+  if ((flags & (kDenyOom | kRunsOthers | (evicts ? kWrite : 0))) == 0) return false;
+  const uint64_t margin_pages = account.budget.limit_pages - account.crowded_pages;
+  evictor_.shrink(account, account.crowded_pages - margin_pages / 2);
+  return (flags & kDenyOom) != 0 && over_limit(session);
+}
+
+void Engine::reject(Session& session, const Command* command, std::string_view error) {
+  if (command != nullptr) count(statistics().commands[command->id].rejected_calls);
+  if (command == nullptr || !is_exec(*command)) {
+    if ((session.modes & kInMulti) != 0) session.modes |= kMultiFailed;
+    return reply_error(session.reply, error);
+  }
+  drop_queue(session);
+  std::move(session.watched.begin(), session.watched.end(), std::back_inserter(abandoned_watches_));
+  session.watched.clear();
+  if (error.starts_with("ERR ")) error.remove_prefix(4);
+  reply_error(session.reply, fmt::format("EXECABORT Transaction discarded because of: {}", error));
+}
+
+}  // namespace shmdis::compat

@@ -1,0 +1,184 @@
+// What an engine does between commands: sessions coming and going, mail and housekeeping.
+#include "redis-compat/blocking.h"
+#include "redis-compat/engine.h"
+#include "redis-compat/multi.h"
+#include "redis-compat/subscriptions.h"
+
+namespace shmdis::compat {
+namespace {
+
+using std::chrono::microseconds;
+
+// A lock that stays taken for longer belongs to a long command, or to a thread that is not running.
+constexpr microseconds kPatience(500);
+constexpr microseconds kHousekeepingSlice(1000);
+constexpr size_t kLettersAtOnce = 128;
+constexpr size_t kKeptMailBytes = 256 * 1024;
+constexpr uint64_t kTimeOneCallIn = 32;
+
+}  // namespace
+
+Engine::Engine(shm::Transaction& transaction, const partition::Catalog& catalog, Host& host)
+    : transaction_(transaction),
+      keyspace_(transaction, catalog),
+      effects_(*this),
+      commands_(CommandTable::instance()),
+      state_(open_server_state(keyspace_)),
+      peer_(claim_peer(keyspace_, state_)),
+      host_(host),
+      evictor_(keyspace_),
+      housekeeper_(keyspace_, evictor_, transaction.slot_index(), std::max(state_.workers, 1U)) {
+  keyspace_.set_observer(&effects_);
+  transaction_.set_patience(kPatience);
+}
+
+void Engine::transact_patiently(FunctionRef<void()> work) {
+  while (true) {
+    try {
+      return keyspace_.transact(work);
+    } catch (const shm::Busy&) {
+      continue;
+    }
+  }
+}
+
+bool Engine::try_transact(FunctionRef<void()> work) {
+  try {
+    keyspace_.transact(work);
+  } catch (const shm::Busy&) {
+    return false;
+  } catch (const shm::OutOfMemory&) {
+    return false;
+  }
+  send_mail();
+  return true;
+}
+
+void Engine::send_mail() {
+  effects_.ring_doorbells();
+  if (effects_.take_own_mail_notice()) deliver_mail();
+}
+
+void Engine::reload() {
+  version_ = state_.version.load();
+  transact_patiently([&] { settings_ = load_settings(keyspace_, state_); });
+  notified_classes_ = settings_.notify_keyspace_events;
+  keyspace_.observe_events(notified_classes_ != 0);
+  timing_mask_ = kTimeOneCallIn - 1;
+  host_.apply(settings_);
+}
+
+void Engine::connect(Session& session, int descriptor) {
+  refresh();
+  keyspace_.read_clock();
+  session.id = ++state_.last_client_id;
+  session.database = &keyspace_.open(0);
+  session.activity.last_active_ms = keyspace_.now_ms();
+  if (!settings_.requirepass.empty()) session.modes |= kUnauthenticated;
+  sessions_.emplace(session.id, &session);
+  count(statistics().connections_received);
+  try {
+    transact_patiently([&] { session.record = &add_client(keyspace_, peer_, session.id, descriptor, session.labels); });
+  } catch (const shm::OutOfMemory&) {
+    session.record = nullptr;  // it must still be able to delete keys
+  }
+}
+
+bool Engine::disconnect(Session& session) {
+  sessions_.erase(session.id);
+  return try_transact([&] {
+    remove_watches(*this, session.watched);
+    unsubscribe_from_all(*this, session);
+    if (session.record == nullptr) return;
+    stop_waiting(*this, peer_, *session.record, WaitEnd::silence);
+    remove_client(keyspace_, peer_, *session.record);
+  });
+}
+
+bool Engine::time_out(Session& session) {
+  if (!try_transact([&] { stop_waiting(*this, peer_, *session.record, WaitEnd::timeout); })) return false;
+  deliver_mail();  // it may have been served just in time
+  return true;
+}
+
+void Engine::publish_activity(Session& session) const {
+  ClientRecord::Activity& activity = session.activity;
+  activity.modes = session.modes;
+  activity.database = session.database->index;
+  activity.queued_commands = static_cast<uint32_t>(session.queue.commands.size());
+  activity.watched_keys = static_cast<uint32_t>(session.watched.size());
+  for (size_t topic = 0; topic < activity.subscriptions.size(); ++topic) {
+    activity.subscriptions[topic] = static_cast<uint32_t>(session.subscriptions[topic].size());
+  }
+  activity.last_command = session.last_command != nullptr ? session.last_command->id + 1 : 0;
+  activity.resp3 = session.reply.resp3();
+  if (session.record != nullptr) const_cast<ClientRecord::Activity&>(session.record->activity) = activity;
+}
+
+void Engine::publish_output(const Session& session) {
+  if (session.record == nullptr) return;
+  shm::poke(session.record->activity.output_bytes, session.activity.output_bytes);
+  shm::poke(session.record->activity.unsent_bytes, session.reply.buffer().size());
+}
+
+void Engine::deliver_mail() {
+  peer_.doorbell_rung = 0;
+  while (!peer_.mailbox.empty()) {
+    transact_patiently([&] {
+      incoming_mail_.clear();
+      const shm::Arena arena = arena_of(keyspace_, peer_);
+      for (size_t taken = 0; taken < kLettersAtOnce && !peer_.mailbox.empty(); ++taken) {
+        const std::string_view letter = peer_.mailbox.take(arena);
+        incoming_mail_.append(bytes_of(letter.size()));
+        incoming_mail_.append(letter);
+      }
+    });
+    for (std::string_view rest = incoming_mail_.view(); !rest.empty();) {
+      const std::string_view letter = rest.substr(sizeof(size_t), load<size_t>(rest.data()));
+      Effects::open_letter(letter,
+                           [&](uint64_t id, Mail kind, std::string_view payload) { deliver(id, kind, payload); });
+      rest.remove_prefix(sizeof(size_t) + letter.size());
+    }
+  }
+  if (incoming_mail_.capacity() > kKeptMailBytes) incoming_mail_.release();
+}
+
+void Engine::deliver(uint64_t client_id, Mail kind, std::string_view payload) {
+  const auto found = sessions_.find(client_id);
+  if (found == sessions_.end() || (found->second->modes & (kKilled | kClosing)) != 0) return;
+  Session& session = *found->second;
+  switch (kind) {
+    case Mail::push:
+      session.reply.raw(session.reply.resp3() ? ">" : "*");
+      session.reply.raw(payload.substr(1));
+      break;
+    case Mail::reply:
+      session.reply.raw(payload);
+      session.modes &= ~kBlocked;
+      session.activity.last_active_ms = partition::Keyspace::system_time_ms();
+      break;
+    case Mail::kill:
+      session.modes |= kKilled;
+      break;
+  }
+  host_.wake(session);
+}
+
+bool Engine::do_housekeeping() {
+  refresh();
+  deliver_mail();  // a thread that died may not have rung
+  if (!abandoned_watches_.empty() && try_transact([&] { remove_watches(*this, abandoned_watches_); })) {
+    abandoned_watches_.clear();
+  }
+  bool more = false;
+  try {
+    more = note_sweeper_.step(keyspace_);
+  } catch (const shm::Busy&) {
+    more = false;
+  }
+  more |= housekeeper_.work(kHousekeepingSlice);
+  send_mail();
+  return more;
+}
+
+}  // namespace shmdis::compat

@@ -1,0 +1,72 @@
+#include "redis-compat/notes.h"
+
+namespace shmdis::compat {
+
+using partition::kNoDeadline;
+using partition::Type;
+
+size_t Notes::index_of(const Note& note) const {
+  const size_t count = size();
+  size_t index = 0;
+  while (index < count && (*this)[index] != note) ++index;
+  return index;
+}
+
+void Notes::add(const Note& note) {
+  if (!item_) return item_.assign(Type::string, bytes_of(note), kNoDeadline);
+  store(item_.splice(item_.value().size(), 0, sizeof note), note);
+}
+
+bool Notes::remove(const Note& note) {
+  const size_t index = index_of(note);
+  if (index == size()) return false;
+  if (size() == 1) {
+    item_.remove();
+  } else {
+    item_.splice(index * sizeof note, sizeof note, 0);
+  }
+  return true;
+}
+
+void Notes::remove_if(FunctionRef<bool(const Note&)> unwanted) {
+  const size_t count = size();
+  size_t first = 0;
+  while (first < count && !unwanted((*this)[first])) ++first;
+  if (first == count) return;
+  std::string kept(item_.value().substr(0, first * sizeof(Note)));
+  for (size_t index = first + 1; index < count; ++index) {
+    if (const Note note = (*this)[index]; !unwanted(note)) kept += bytes_of(note);
+  }
+  kept.empty() ? item_.remove() : item_.assign(Type::string, kept, kNoDeadline);
+}
+
+bool NoteSweeper::step(partition::Keyspace& keyspace) {
+  constexpr size_t kKeysAtOnce = 64;
+  std::vector<const partition::Database*> databases = keyspace.databases();
+  databases.insert(databases.begin(), &keyspace.system());
+  size_t index = 0;
+  for (const partition::Database* database : databases) {
+    for (const partition::Partition& partition : *database) {
+      if (index++ < partitions_done_ || shm::peek(partition.has_notes) == 0) continue;
+      uint64_t next = 0;
+      keyspace.transaction().run([&] {
+        keyspace.lock(partition);
+        std::vector<shm::Offset> entries;
+        next = partition.notes.table.scan(keyspace.base(), index - 1 == partitions_done_ ? position_ : 0, kKeysAtOnce,
+                                          keyspace.hasher(), [&](shm::Offset entry) { entries.push_back(entry); });
+        for (const shm::Offset entry : entries) {
+          Notes(keyspace.item_at(*database, partition, partition.notes, entry)).remove_if([&](const Note& note) {
+            return !is_current(keyspace.transaction(), note.identity);
+          });
+        }
+      });
+      position_ = next % shm::Table::kEnd;
+      partitions_done_ = position_ == 0 ? index : index - 1;
+      return true;
+    }
+  }
+  partitions_done_ = SIZE_MAX;
+  return false;
+}
+
+}  // namespace shmdis::compat

@@ -1,0 +1,54 @@
+// Notes say who is interested in a key or a channel. They live in its partition, under its lock, so whoever changes the
+// key sees exactly those who were interested at that instant, whichever process serves them.
+#pragma once
+
+#include "redis-compat/clients.h"
+
+namespace shmdis::compat {
+
+struct Note {
+  enum class Kind : uint8_t { watcher, waiter, subscriber };
+
+  uint64_t identity;  // of the thread that wrote it; see is_current
+  uint64_t who : 48;  // a WatchedKey's token, the offset of a waiter's ClientRecord, or a subscriber's id
+  Kind kind : 8;
+  uint8_t detail;  // for a waiter, what it waits for
+
+  bool operator==(const Note&) const = default;
+};
+static_assert(sizeof(Note) == 16);
+
+// The notes on one key, oldest first. Takes the partition's lock, and borrows the key's name.
+class Notes {
+ public:
+  Notes(partition::Keyspace& keyspace, const partition::Database& database, const partition::Key& key)
+      : item_(keyspace.notes(database, key)) {}
+  explicit Notes(const partition::Item& item) : item_(item) {}
+
+  [[nodiscard]] size_t size() const { return item_.value().size() / sizeof(Note); }
+  [[nodiscard]] Note operator[](size_t index) const { return load<Note>(item_.value().data() + index * sizeof(Note)); }
+  [[nodiscard]] bool contains(const Note& note) const { return index_of(note) < size(); }
+
+  void add(const Note& note);
+  // Whether it was there.
+  bool remove(const Note& note);
+  void remove_if(FunctionRef<bool(const Note&)> unwanted);
+
+ private:
+  [[nodiscard]] size_t index_of(const Note& note) const;
+
+  partition::Item item_;
+};
+
+// Removes, a little at a time, the notes of threads that have gone.
+class NoteSweeper {
+ public:
+  // One step, as a transaction of its own. False once every partition has been swept.
+  bool step(partition::Keyspace& keyspace);
+
+ private:
+  size_t partitions_done_ = 0;
+  uint64_t position_ = 0;
+};
+
+}  // namespace shmdis::compat

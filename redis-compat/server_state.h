@@ -1,0 +1,75 @@
+// What Redis keeps server-wide, other than keys. It is in the store, so that every process sees the same.
+#pragma once
+
+#include <vector>
+
+#include "partition/keyspace.h"
+#include "redis-compat/statistics.h"
+#include "shm/mailbox.h"
+
+namespace shmdis::compat {
+
+struct Settings;
+
+// A worker's slot is its index.
+inline constexpr uint32_t kMostWorkers = 64;
+inline constexpr uint32_t kSupervisorSlot = kMostWorkers;
+inline constexpr uint32_t kFirstGuestSlot = kSupervisorSlot + 1;
+
+// What belongs to the thread in one slot. The next thread to take the slot frees all of it at once.
+struct Peer {
+  alignas(shm::kCacheLineBytes) shm::Lock lock;  // after every partition's in order
+  uint64_t identity;                             // of the transaction that these belong to
+  shm::Mailbox mailbox;
+  mutable std::atomic<uint32_t> doorbell_rung;
+  shm::Offset first_client;
+  shm::Heap heap;  // mail, and the clients' records
+  alignas(shm::kCacheLineBytes) Statistics statistics;
+};
+
+struct ServerState {
+  struct WorkerLoad {
+    alignas(shm::kCacheLineBytes) uint64_t received;  // connections, since the server started
+    uint64_t open;
+  };
+  static constexpr shm::Offset kPublished = 1;
+
+  // Raised, with no journal, by whoever changes something that threads keep a copy of, while it holds that thing's
+  // lock. They then load all such things again.
+  alignas(shm::kCacheLineBytes) mutable std::atomic<uint64_t> version;
+  // Set when a server starts.
+  uint64_t run_id[3];
+  int64_t started_ms;
+  uint64_t capacity_bytes;  // the most that keys may take, whatever maxmemory says
+  int32_t supervisor_pid;
+  uint32_t workers;
+
+  alignas(shm::kCacheLineBytes) mutable std::atomic<uint64_t> last_client_id;
+  WorkerLoad loads[kMostWorkers];  // each written by its worker, with no journal
+  shm::Offset peers[shm::kSlots];  // made on first use and never moved; see Catalog::kPublished
+};
+
+// Made if need be. Runs its own transaction.
+const ServerState& open_server_state(partition::Keyspace& keyspace);
+// The peer for this thread's slot, emptied of its last owner's belongings. Runs its own transaction.
+const Peer& claim_peer(partition::Keyspace& keyspace, const ServerState& state);
+// Null if the slot has never had one.
+const Peer* find_peer(const shm::Journal& journal, const ServerState& state, uint32_t slot_index);
+// In order of their locks. Includes those whose thread has gone.
+std::vector<const Peer*> all_peers(const shm::Journal& journal, const ServerState& state);
+// Takes the peer's lock.
+shm::Arena arena_of(partition::Keyspace& keyspace, const Peer& peer);
+
+// Whether the thread that had this identity still has its slot, as far as anyone has found out.
+inline bool is_current(const shm::Journal& journal, uint64_t identity) {
+  return shm::peek(journal.control().slots[identity % shm::kSlots].identity) == identity;
+}
+
+// A value of the system database, by name.
+partition::Item system_item(partition::Keyspace& keyspace, std::string_view name);
+
+// Inside a transaction. Loading also applies the memory limits to the store.
+Settings load_settings(partition::Keyspace& keyspace, const ServerState& state);
+void store_settings(partition::Keyspace& keyspace, const ServerState& state, const Settings& settings);
+
+}  // namespace shmdis::compat

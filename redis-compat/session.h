@@ -1,0 +1,64 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "redis-compat/clients.h"
+#include "resp/writer.h"
+
+namespace shmdis::compat {
+
+struct Command;
+
+// What a client can subscribe to.
+enum class Topic : uint8_t { channel, pattern, shard_channel };
+
+// The bits of Session::modes. A session with none takes the engine's shortest path.
+inline constexpr uint32_t kUnauthenticated = 1U << 0;
+inline constexpr uint32_t kInMulti = 1U << 1;
+inline constexpr uint32_t kMultiFailed = 1U << 2;  // a command could not be queued, so EXEC will refuse
+inline constexpr uint32_t kSubscribed = 1U << 3;
+inline constexpr uint32_t kBlocked = 1U << 4;  // waiting for a key; its reply will come by mail
+inline constexpr uint32_t kParked = 1U << 5;   // its next command could not start, and should be offered again soon
+inline constexpr uint32_t kClosing = 1U << 6;  // to be closed once its replies have gone
+inline constexpr uint32_t kKilled = 1U << 7;   // to be closed at once
+// While any of these is set, the session runs no commands.
+inline constexpr uint32_t kHalted = kBlocked | kParked | kClosing | kKilled;
+
+struct WatchedKey {
+  const partition::Database* database;
+  std::string name;
+  uint64_t token;  // names its note, which a change to the key removes
+};
+
+// The commands that MULTI has gathered.
+struct CommandQueue {
+  struct Queued {
+    const Command* command;
+    size_t word_count;
+  };
+  std::vector<Queued> commands;
+  std::vector<size_t> word_sizes;
+  std::string bytes;
+};
+
+// One client's state, private to the thread that serves it.
+struct Session {
+  resp::Writer reply;
+  const partition::Database* database = nullptr;
+  uint32_t modes = 0;
+  const Command* last_command = nullptr;
+  ClientRecord::Activity activity{};
+  const ClientRecord* record = nullptr;  // null if the store had no room for it
+  uint64_t id = 0;
+  ClientLabels labels;
+  int64_t blocked_until_ms = 0;
+  int64_t parked_since_ms = 0;
+
+  CommandQueue queue;
+  std::vector<WatchedKey> watched;
+  std::array<std::set<std::string, std::less<>>, 3> subscriptions;  // by Topic
+};
+
+}  // namespace shmdis::compat

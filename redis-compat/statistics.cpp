@@ -1,0 +1,18 @@
+#include "redis-compat/statistics.h"
+
+#include <algorithm>
+
+namespace shmdis::compat {
+
+void Statistics::count_error(std::string_view text) const {
+  count(error_replies);
+  std::string_view code = text.substr(0, text.find(' '));
+  const bool printable = std::all_of(code.begin(), code.end(), [](char byte) { return byte > ' ' && byte < 0x7f; });
+  if (code.empty() || code.size() >= sizeof(OfError::code) || !printable) code = "ERR";
+  for (const OfError& error : errors) {
+    if (error.count == 0) *std::copy(code.begin(), code.end(), const_cast<char*>(error.code)) = '\0';
+    if (error.code == code) return count(error.count);
+  }
+}
+
+}  // namespace shmdis::compat

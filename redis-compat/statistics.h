@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "shm/layout.h"
+
+namespace shmdis::compat {
+
+inline constexpr size_t kMostCommands = 448;
+
+// One thread's counters. Only that thread writes them, with no lock or journal; INFO adds up everyone's.
+struct Statistics {
+  struct OfCommand {
+    uint64_t calls;
+    uint64_t timed_calls;  // reading the clock costs as much as a quick command, so those are only sampled
+    uint64_t timed_ns;
+    uint64_t rejected_calls;
+    uint64_t failed_calls;
+  };
+  struct OfError {
+    char code[24];
+    uint64_t count;
+  };
+
+  uint64_t connections_received;
+  uint64_t connections_rejected;
+  uint64_t input_bytes;
+  uint64_t output_bytes;
+  uint64_t reads;
+  uint64_t writes;
+  uint64_t error_replies;
+  uint64_t query_limit_disconnections;
+  uint64_t output_limit_disconnections;
+  OfCommand commands[kMostCommands];
+  OfError errors[128];  // further codes are counted only in `error_replies`
+
+  void count_error(std::string_view text) const;
+};
+
+inline void count(const uint64_t& counter, uint64_t amount = 1) { shm::poke(counter, counter + amount); }
+
+}  // namespace shmdis::compat

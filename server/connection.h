@@ -1,0 +1,66 @@
+#pragma once
+
+#include <uv.h>
+
+#include "redis-compat/engine.h"
+
+namespace shmdis::server {
+
+class Worker;
+
+// Buffers that all of a worker's connections use in turn, so that they stay in the cache and an idle connection has
+// none.
+struct Workbench {
+  static constexpr size_t kReadBytes = 64 * 1024;
+
+  char input[kReadBytes];
+  resp::Batch batch;
+  resp::Buffer output;
+};
+
+// A client's socket. Each time it is readable there is one read and, normally, one write.
+class Connection final : public compat::Session {
+ public:
+  Connection(Worker& worker, shm::Descriptor socket, compat::ClientLabels labels);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  // Runs whatever input is waiting, sends what it can, and closes the connection if that is due.
+  void resume();
+  // Once a second.
+  void check_timeouts(int64_t now_ms);
+  // Marks the session as killed if it has more unsent output than it may.
+  void enforce_output_limit();
+  // The worker is told once the connection can be destroyed.
+  void close();
+
+  bool awaits_resume = false;
+
+ private:
+  void on_socket_event(int status, int events);
+  void on_timer();
+  void receive();
+  // Returns how much of the input it used.
+  size_t run_requests(std::string_view input);
+  void refuse(std::string_view fault);
+  void send();
+  void settle();
+  void start_timer(int64_t delay_ms);
+  void leave_engine();
+  static void close_handle(uv_handle_t* handle);
+
+  Worker& worker_;
+  compat::Engine& engine_;
+  shm::Descriptor socket_;
+  resp::Buffer input_;
+  resp::Parser parser_;
+  int polled_events_ = 0;
+  bool input_ended_ = false;
+  bool closed_ = false;
+  int open_handles_ = 2;
+  int64_t over_soft_limit_since_ms_ = 0;
+  uv_poll_t poll_{};
+  uv_timer_t timer_{};
+};
+
+}  // namespace shmdis::server

@@ -1,0 +1,148 @@
+#include "server/store.h"
+
+#include <unistd.h>
+
+#include <thread>
+
+#include "partition/scan.h"
+#include "server/capacity.h"
+#include "server/log.h"
+
+namespace shmdis::server {
+namespace {
+
+using compat::Settings;
+using shm::StoreError;
+
+// A killed process lets go of its slot only when the kernel has finished with it.
+constexpr std::chrono::milliseconds kDyingTime(1500);
+constexpr std::chrono::milliseconds kWorkerDyingTime(10000);
+
+std::unique_ptr<shm::Transaction> claim_slot(const shm::Segment& segment, uint32_t index,
+                                             std::chrono::milliseconds wait) {
+  const auto deadline = std::chrono::steady_clock::now() + wait;
+  while (true) {
+    if (auto transaction = shm::Transaction::claim(segment, index)) return transaction;
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw StoreError(
+          fmt::format("the store at {} is in use by another server (pid {}). Stop it or choose another --shm-dir",
+                      segment.directory(), segment.control().slots[index].pid));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+// What is left for keys, once the store's own structures, clients and messages have their share.
+Capacity capacity_for_keys(Capacity capacity) {
+  capacity.bytes -= std::min(capacity.bytes / 2, capacity.bytes / 32 + (uint64_t{2} << 20));
+  return capacity;
+}
+
+// The default store is named after the port alone, and every project uses the same port.
+void require_same_project(partition::Keyspace& keyspace, const Settings& settings) {
+  partition::Item owner = compat::system_item(keyspace, "dir");
+  if (owner && owner.value() != settings.dir && settings.shm_dir_defaulted) {
+    throw StoreError(fmt::format(
+        "the store at {0} holds the data of a server whose dir was {1}, and this one's is {2}. Give this one "
+        "its own store with --shm-dir, use that data with `--shm-dir {0}`, or discard it with `shmdis destroy {0}`",
+        settings.shm_dir, owner.value(), settings.dir));
+  }
+  if (owner.value() != settings.dir) owner.assign(partition::Type::string, settings.dir, partition::kNoDeadline);
+}
+
+// Returns the number of keys.
+uint64_t require_same_shape(partition::Keyspace& keyspace, const Settings& settings) {
+  const uint32_t partitions = keyspace.catalog().partition_count;
+  if (settings.partitions != 0 && static_cast<uint32_t>(settings.partitions) != partitions) {
+    throw StoreError(
+        fmt::format("the store at {0} has {1} partitions, not {2}. Start with `--partitions {1}`, or discard "
+                    "it with `shmdis destroy {0}`",
+                    settings.shm_dir, partitions, settings.partitions));
+  }
+  uint64_t total = 0;
+  for (const partition::Database* database : keyspace.databases()) {
+    const uint64_t keys = partition::take_census(*database).keys;
+    if (keys > 0 && database->index >= static_cast<uint32_t>(settings.databases)) {
+      throw StoreError(
+          fmt::format("the store at {} has keys in database {}, which `databases {}` would hide. Raise it, "
+                      "or flush that database first",
+                      settings.shm_dir, database->index, settings.databases));
+    }
+    total += keys;
+  }
+  return total;
+}
+
+// No worker is running, so nothing here needs a lock, and a start that is killed is simply made again.
+void begin_run(partition::Keyspace& keyspace, const compat::ServerState& shared, const Settings& settings,
+               uint64_t capacity_bytes) {
+  auto& state = const_cast<compat::ServerState&>(shared);
+  std::generate(std::begin(state.run_id), std::end(state.run_id), shm::random_seed);
+  state.started_ms = keyspace.now_ms();
+  state.capacity_bytes = capacity_bytes;
+  state.supervisor_pid = getpid();
+  state.workers = static_cast<uint32_t>(settings.workers);
+  std::fill(std::begin(state.loads), std::end(state.loads), compat::ServerState::WorkerLoad{});
+}
+
+}  // namespace
+
+Store::Store(const Settings& settings) {
+  const Capacity capacity = measure_capacity(settings.shm_dir, shm::Segment::held_bytes(settings.shm_dir));
+  const Capacity for_keys = capacity_for_keys(capacity);
+  if (const auto refusal = check_maxmemory(settings.maxmemory_bytes, for_keys)) throw StoreError(*refusal);
+
+  do {  // it may be destroyed while we wait for its last server to go
+    transaction_.reset();
+    segment_ = std::make_unique<shm::Segment>(settings.shm_dir, shm::Segment::Mode::create);
+    transaction_ = claim_slot(*segment_, compat::kSupervisorSlot, kDyingTime);
+  } while (segment_->deleted());
+  for (uint32_t index = 0; index < compat::kMostWorkers; ++index) {
+    if (segment_->control().slots[index].pid != 0) claim_slot(*segment_, index, kWorkerDyingTime);
+  }
+
+  const uint64_t budget_bytes = settings.maxmemory_bytes != 0 ? settings.maxmemory_bytes : for_keys.bytes;
+  uint64_t keys = 0;
+  try {
+    transaction_->limit_store(capacity.bytes / (shm::kPageBytes + sizeof(shm::PageInfo)));
+    const auto asked_partitions = static_cast<uint32_t>(settings.partitions);
+    catalog_ = &partition::open_catalog(
+        *transaction_, asked_partitions != 0 ? asked_partitions : partition::partitions_for_budget(budget_bytes));
+    partition::Keyspace keyspace(*transaction_, *catalog_);
+    state_ = &compat::open_server_state(keyspace);
+    transaction_->run([&] {
+      require_same_project(keyspace, settings);
+      keys = require_same_shape(keyspace, settings);
+      begin_run(keyspace, *state_, settings, for_keys.bytes);
+      compat::store_settings(keyspace, *state_, settings);
+    });
+  } catch (const shm::OutOfMemory&) {
+    throw StoreError(fmt::format("there is no room for the store at {}, which is limited by {}. {}", settings.shm_dir,
+                                 capacity.limited_by, capacity.remedy));
+  }
+  log_notice("The store at {} has {} keys in {}, and {} partitions", settings.shm_dir, keys,
+             describe_size(segment_->held_bytes()), catalog_->partition_count);
+  log_notice("It can hold up to {} of keys, limited by {}", describe_size(budget_bytes),
+             settings.maxmemory_bytes != 0 ? "maxmemory" : for_keys.limited_by);
+}
+
+std::unique_ptr<shm::Transaction> Store::become_worker(uint32_t index) {
+  transaction_->disown();
+  return claim_slot(*segment_, index, kWorkerDyingTime);
+}
+
+void Store::close(bool keep) {
+  for (uint32_t index = 0; index < state_->workers; ++index) transaction_->recover(index);
+  transaction_.reset();
+  const std::string& directory = segment_->directory();
+  if (segment_->deleted())
+    return log_warning("The files of the store at {} were deleted, so its data ends here", directory);
+  if (keep) {
+    return log_notice("The store at {0} keeps {1} of memory for the next start. To free it, run `shmdis destroy {0}`",
+                      directory, describe_size(segment_->held_bytes()));
+  }
+  shm::Segment::destroy(directory);
+  log_notice("Removed the store at {}", directory);
+}
+
+}  // namespace shmdis::server

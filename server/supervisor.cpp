@@ -1,0 +1,202 @@
+#include "server/supervisor.h"
+
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <numeric>
+#include <thread>
+
+#include "server/log.h"
+#include "server/worker.h"
+
+namespace shmdis::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A stopped worker may hold locks, and nobody can take those from a process that lives.
+constexpr auto kLongestStop = 2s;
+constexpr auto kLongestExit = 3s;
+// A worker that fails by itself this soon is started again only after the same delay.
+constexpr auto kCrashLoopTime = 500ms;
+constexpr int kAcceptsAtOnce = 64;
+
+std::string describe_exit(int status) {
+  if (WIFSIGNALED(status)) return fmt::format("signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+  return fmt::format("exit status {}", WEXITSTATUS(status));
+}
+
+sigset_t handled_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGCHLD, SIGTERM, SIGINT}) sigaddset(&signals, signal);
+  return signals;
+}
+
+}  // namespace
+
+Supervisor::Supervisor(Store& store, std::vector<Listener> listeners, uint32_t workers)
+    : store_(store), listeners_(std::move(listeners)), children_(workers) {
+  for (uint32_t index = 0; index < workers; ++index) doorbells_.push_back(store.segment().open_doorbell(index));
+  const sigset_t signals = handled_signals();
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  signals_.reset(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!signals_) shm::throw_errno("signalfd");
+}
+
+void Supervisor::run() {
+  std::vector<pollfd> polled;
+  while (!stopping_) {
+    const int timeout_ms = tend_children();
+    polled.assign({{signals_.get(), POLLIN}});
+    if (!waiting_.socket) {
+      for (const Listener& listener : listeners_) polled.push_back({listener.socket.get(), POLLIN});
+    }
+    poll(polled.data(), polled.size(), waiting_.socket ? 1 : timeout_ms);
+    if (polled[0].revents != 0) read_signals();
+    if (waiting_.socket) hand_over();
+    for (size_t index = 1; index < polled.size(); ++index) {
+      if (polled[index].revents != 0) accept_from(listeners_[index - 1]);
+    }
+  }
+  remove_socket_file(listeners_);
+  listeners_.clear();
+  stop_children();
+}
+
+int Supervisor::tend_children() {
+  auto next = Clock::time_point::max();
+  for (uint32_t index = 0; index < children_.size(); ++index) {
+    Child& child = children_[index];
+    if (child.due_at <= Clock::now()) {
+      child.due_at = Clock::time_point::max();
+      if (child.pid == 0) {
+        start(index);
+      } else {
+        if (!stopping_) log_warning("Worker {} (pid {}) has been stopped for too long", index, child.pid);
+        kill(child.pid, SIGKILL);
+      }
+    }
+    next = std::min(next, child.due_at);
+  }
+  if (next == Clock::time_point::max()) return -1;
+  return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(std::max(next - Clock::now(), {})).count());
+}
+
+void Supervisor::start(uint32_t index) {
+  Child& child = children_[index];
+  const pid_t supervisor = getpid();
+  child.started_at = Clock::now();
+  const pid_t pid = fork();
+  if (pid == 0) run_worker(index, supervisor);
+  if (pid > 0) {
+    child.pid = pid;
+    return;
+  }
+  log_warning("Cannot start worker {}: {}", index, strerror(errno));
+  child.due_at = child.started_at + kCrashLoopTime;
+}
+
+void Supervisor::run_worker(uint32_t index, pid_t supervisor) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != supervisor) _exit(EXIT_FAILURE);
+  listeners_.clear();
+  signals_.reset();
+  waiting_ = {};
+  set_log_role('W');
+  try {
+    const auto transaction = store_.become_worker(index);
+    Worker worker(*transaction, store_.catalog(), children_[index].channel, doorbells_);
+    std::signal(SIGINT, SIG_IGN);  // a terminal sends it to every process, and the supervisor will pass the word
+    const sigset_t signals = handled_signals();
+    sigprocmask(SIG_UNBLOCK, &signals, nullptr);
+    worker.run();
+    _exit(EXIT_SUCCESS);
+  } catch (const shm::OutOfMemory&) {
+    log_warning("Worker {} cannot go on: the store's file system is full", index);
+  } catch (const std::exception& error) {
+    log_warning("Worker {} cannot go on: {}", index, error.what());
+  }
+  _exit(EXIT_FAILURE);
+}
+
+void Supervisor::read_signals() {
+  signalfd_siginfo signal{};
+  while (read(signals_.get(), &signal, sizeof signal) == sizeof signal) {
+    if (signal.ssi_signo == SIGCHLD || std::exchange(stopping_, true)) continue;
+    log_notice("Shutting down");
+  }
+  reap();
+}
+
+void Supervisor::reap() {
+  for (uint32_t index = 0; index < children_.size(); ++index) {
+    Child& child = children_[index];
+    int status = 0;
+    while (child.pid != 0 && waitpid(child.pid, &status, WNOHANG | WUNTRACED | WCONTINUED) > 0) {
+      const auto now = Clock::now();
+      if (WIFSTOPPED(status) || WIFCONTINUED(status)) {
+        if (!stopping_) child.due_at = WIFSTOPPED(status) ? now + kLongestStop : Clock::time_point::max();
+        continue;
+      }
+      const pid_t pid = std::exchange(child.pid, 0);
+      child.due_at = Clock::time_point::max();
+      if (stopping_) break;
+      log_warning("Worker {} (pid {}) died with {}. Starting another", index, pid, describe_exit(status));
+      if (store_.segment().deleted()) {
+        log_warning("The files of the store at {} have been deleted. Its data is whole, but will end with this server",
+                    store_.segment().directory());
+      }
+      const bool killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+      child.due_at = killed ? now : child.started_at + kCrashLoopTime;
+    }
+  }
+}
+
+void Supervisor::accept_from(const Listener& listener) {
+  for (int accepted = 0; accepted < kAcceptsAtOnce && !waiting_.socket; ++accepted) {
+    shm::Descriptor socket(accept4(listener.socket.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (!socket) {
+      if (errno == EAGAIN || errno == ECONNABORTED || errno == EINTR) return;
+      log_warning("Cannot accept a connection on {}: {}", listener.address, strerror(errno));
+      return std::this_thread::sleep_for(100ms);
+    }
+    waiting_ = {std::move(socket), listener.is_unix};
+    hand_over();
+  }
+}
+
+void Supervisor::hand_over() {
+  std::vector<std::pair<uint64_t, uint32_t>> loads;
+  uint64_t total = 0;
+  for (uint32_t index = 0; index < children_.size(); ++index) {
+    const compat::ServerState::WorkerLoad& load = store_.state().loads[index];
+    const uint64_t on_their_way = children_[index].connections_sent - shm::peek(load.received);
+    total += loads.emplace_back(on_their_way + shm::peek(load.open), index).first;
+  }
+  std::sort(loads.begin(), loads.end());
+  for (const auto& [load, index] : loads) {
+    if (!children_[index].channel.send(waiting_.socket, {total, waiting_.is_unix})) continue;
+    ++children_[index].connections_sent;
+    waiting_ = {};
+    return;
+  }
+}
+
+void Supervisor::stop_children() {
+  for (Child& child : children_) {
+    child.due_at = child.pid != 0 ? Clock::now() + kLongestExit : Clock::time_point::max();
+    if (child.pid != 0) kill(child.pid, SIGTERM);
+  }
+  while (std::any_of(children_.begin(), children_.end(), [](const Child& child) { return child.pid != 0; })) {
+    pollfd polled{signals_.get(), POLLIN};
+    poll(&polled, 1, tend_children());
+    read_signals();
+  }
+}
+
+}  // namespace shmdis::server

@@ -1,0 +1,161 @@
+#include "server/worker.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "server/log.h"
+#include "server/sockets.h"
+
+namespace shmdis::server {
+namespace {
+
+using compat::count;
+
+constexpr uint64_t kTickMs = 100;
+// Housekeeping works a millisecond at a time, so this gives it at most a third of a busy worker.
+constexpr uint64_t kHurriedTickMs = 2;
+constexpr int64_t kTimeoutCheckMs = 1000;
+constexpr int kArrivalsAtOnce = 64;
+constexpr uint64_t kSpinNs = 60'000;
+constexpr unsigned kLoneExchangesToSpin = 4;
+
+constexpr std::string_view kProtectedModeError =
+    "-DENIED Running in protected mode: with no password set, only connections from this host's loopback interface are "
+    "accepted. Set `requirepass`, or if the network can be trusted, `protected-mode no`.\r\n";
+
+}  // namespace
+
+Worker::Worker(shm::Transaction& transaction, const partition::Catalog& catalog, const Channel& channel,
+               std::span<const shm::Descriptor> doorbells)
+    : channel_(channel),
+      doorbells_(doorbells),
+      engine_(transaction, catalog, *this),
+      load_(engine_.state().loads[transaction.slot_index()]) {
+  shm::poke(load_.open, 0);
+  if (const int error = uv_loop_init(&loop_); error != 0) throw std::runtime_error(uv_strerror(error));
+  loop_.data = this;
+  uv_poll_init(&loop_, &channel_poll_, channel.receiving_end());
+  uv_poll_start(&channel_poll_, UV_READABLE, call<&Worker::take_connections>);
+  uv_poll_init(&loop_, &doorbell_poll_, doorbells[transaction.slot_index()].get());
+  uv_poll_start(&doorbell_poll_, UV_READABLE, call<&Worker::answer_doorbell>);
+  uv_prepare_init(&loop_, &before_sleep_);
+  uv_prepare_start(&before_sleep_, call<&Worker::resume_woken>);
+  uv_timer_init(&loop_, &tick_timer_);
+  uv_timer_start(&tick_timer_, call<&Worker::tick>, kHurriedTickMs, 0);
+  uv_signal_init(&loop_, &terminate_signal_);
+  uv_signal_start(&terminate_signal_, call<&Worker::stop>, SIGTERM);
+}
+
+void Worker::run() {
+  engine_.refresh();
+  while (!stopping_) uv_run(&loop_, should_spin() ? UV_RUN_NOWAIT : UV_RUN_ONCE);
+}
+
+void Worker::stop() { stopping_ = true; }
+
+void Worker::note_exchange(const Connection* connection, size_t requests) {
+  lone_exchanges_ = connection == last_served_ && requests == 1 ? lone_exchanges_ + 1 : 0;
+  last_served_ = connection;
+  exchanged_ = true;
+}
+
+// Waking a sleeping process is a large part of a round trip. So while one client makes one request after another, and
+// the last came soon after its predecessor's reply, the worker polls for the next instead of sleeping.
+bool Worker::should_spin() {
+  if (lone_exchanges_ < kLoneExchangesToSpin) return false;
+  const uint64_t now_ns = uv_hrtime();
+  if (std::exchange(exchanged_, false)) {
+    spin_pays_ = now_ns - last_exchange_ns_ < 2 * kSpinNs;
+    last_exchange_ns_ = now_ns;
+  }
+  if (!spin_pays_ || now_ns - last_exchange_ns_ > kSpinNs) return false;
+  sched_yield();  // the client may need this core
+  return true;
+}
+
+void Worker::take_connections() {
+  for (int taken = 0; taken < kArrivalsAtOnce; ++taken) {
+    auto received = channel_.receive();
+    if (!received) return;
+    if (received->socket) admit(std::move(received->socket), received->arrival);
+    count(load_.received);
+  }
+}
+
+void Worker::admit(shm::Descriptor socket, const Arrival& arrival) {
+  engine_.refresh();
+  const compat::Settings& settings = engine_.settings();
+  const std::string unix_address = settings.unixsocket + ":0";
+  const Endpoints endpoints =
+      arrival.is_unix ? Endpoints{unix_address, unix_address, true} : tcp_endpoints(socket.get());
+  std::string_view refusal;
+  if (arrival.clients_before >= settings.maxclients) refusal = "-ERR max number of clients reached\r\n";
+  if (!endpoints.loopback && settings.protected_mode && settings.requirepass.empty()) refusal = kProtectedModeError;
+  if (!refusal.empty()) {
+    count(engine_.statistics().connections_rejected);
+    send(socket.get(), refusal.data(), refusal.size(), MSG_NOSIGNAL);
+    // Closing with a request unread would reset the connection, and the client might never see why.
+    recv(socket.get(), workbench_->input, Workbench::kReadBytes, 0);
+    return;
+  }
+  if (!arrival.is_unix) tune_tcp(socket.get(), settings.tcp_keepalive_seconds);
+  count(load_.open);
+  auto connection = std::make_unique<Connection>(
+      *this, std::move(socket), compat::ClientLabels{.address = endpoints.remote, .local_address = endpoints.local});
+  const Connection* key = connection.get();
+  connections_.emplace(key, std::move(connection));
+}
+
+void Worker::note_closed() const { shm::poke(load_.open, load_.open - 1); }
+
+void Worker::destroy(Connection& connection) {
+  if (connection.awaits_resume) std::erase(woken_, &connection);
+  connections_.erase(&connection);
+}
+
+void Worker::answer_doorbell() {
+  char rings[256];
+  std::ignore = read(doorbells_[engine_.transaction().slot_index()].get(), rings, sizeof rings);
+  engine_.deliver_mail();
+  resume_woken();
+}
+
+void Worker::wake(compat::Session& session) {
+  auto& connection = static_cast<Connection&>(session);
+  connection.enforce_output_limit();
+  if (!std::exchange(connection.awaits_resume, true)) woken_.push_back(&connection);
+}
+
+void Worker::resume_woken() {
+  // Resuming one may wake others.
+  for (size_t index = 0; index < woken_.size(); ++index) {  // NOLINT(modernize-loop-convert)
+    woken_[index]->awaits_resume = false;
+    woken_[index]->resume();
+  }
+  woken_.clear();
+}
+
+void Worker::tick() {
+  const bool more = engine_.do_housekeeping();
+  const int64_t now_ms = engine_.keyspace().now_ms();
+  if (std::abs(now_ms - timeouts_checked_ms_) >= kTimeoutCheckMs) {
+    timeouts_checked_ms_ = now_ms;
+    for (const auto& [key, connection] : connections_) connection->check_timeouts(now_ms);
+  }
+  uv_update_time(&loop_);
+  uv_timer_start(&tick_timer_, call<&Worker::tick>, more ? kHurriedTickMs : kTickMs, 0);
+}
+
+void Worker::ring(uint32_t slot_index) {
+  if (slot_index < doorbells_.size()) std::ignore = write(doorbells_[slot_index].get(), "", 1);
+}
+
+void Worker::apply(const compat::Settings& settings) { set_log_level(settings.loglevel); }
+
+void Worker::warn(std::string_view message) { log_warning("{}", message); }
+
+void Worker::shut_down() { kill(getppid(), SIGTERM); }
+
+}  // namespace shmdis::server

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+#include "server/channel.h"
+#include "server/connection.h"
+
+namespace shmdis::server {
+
+// A process that serves connections from one libuv loop, on any key of the store.
+class Worker final : private compat::Host {
+ public:
+  // `doorbells` has one descriptor for each worker. The transaction's slot is this worker's index.
+  Worker(shm::Transaction& transaction, const partition::Catalog& catalog, const Channel& channel,
+         std::span<const shm::Descriptor> doorbells);
+
+  // Returns after SIGTERM.
+  void run();
+
+  // For connections.
+  [[nodiscard]] uv_loop_t* loop() { return &loop_; }
+  [[nodiscard]] compat::Engine& engine() { return engine_; }
+  [[nodiscard]] Workbench& workbench() { return *workbench_; }
+  void note_exchange(const Connection* connection, size_t requests);
+  void note_closed() const;
+  void destroy(Connection& connection);
+
+ private:
+  void wake(compat::Session& session) override;
+  void ring(uint32_t slot_index) override;
+  void apply(const compat::Settings& settings) override;
+  void warn(std::string_view message) override;
+  void shut_down() override;
+
+  template <void (Worker::*kMethod)(), class Handle, class... Ignored>
+  static void call(Handle* handle, Ignored... /*arguments*/) {
+    (static_cast<Worker*>(handle->loop->data)->*kMethod)();
+  }
+
+  void take_connections();
+  void admit(shm::Descriptor socket, const Arrival& arrival);
+  void answer_doorbell();
+  void resume_woken();
+  void tick();
+  void stop();
+  bool should_spin();
+
+  const Channel& channel_;
+  std::span<const shm::Descriptor> doorbells_;
+  compat::Engine engine_;
+  const compat::ServerState::WorkerLoad& load_;
+  std::unique_ptr<Workbench> workbench_ = std::make_unique<Workbench>();
+  std::unordered_map<const Connection*, std::unique_ptr<Connection>> connections_;
+  std::vector<Connection*> woken_;
+  bool stopping_ = false;
+  int64_t timeouts_checked_ms_ = 0;
+
+  // See should_spin.
+  const Connection* last_served_ = nullptr;
+  unsigned lone_exchanges_ = 0;
+  bool exchanged_ = false;
+  bool spin_pays_ = true;
+  uint64_t last_exchange_ns_ = 0;
+
+  uv_loop_t loop_{};
+  uv_poll_t channel_poll_{};
+  uv_poll_t doorbell_poll_{};
+  uv_prepare_t before_sleep_{};
+  uv_timer_t tick_timer_{};
+  uv_signal_t terminate_signal_{};
+};
+
+}  // namespace shmdis::server
