@@ -13,19 +13,14 @@ const ValueType& value_type(Type type) {
   switch (type) {
     case Type::string:
       return kString;
-      // Lists.
     case Type::list:
       return kListType;
-
     case Type::hash:
       return Elements::kHashType;
     case Type::set:
       return Elements::kSetType;
-
-      // Sorted sets.
     case Type::zset:
       return kSortedSetType;
-
     default:
       throw shm::Damage("a value has an unknown type");
   }

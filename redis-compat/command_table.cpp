@@ -44,8 +44,7 @@ const CommandTable& CommandTable::instance() {
 }
 
 CommandTable::CommandTable() {
-  for (const auto make_family : kFamilies) {
-    const Family family = make_family();
+  for (const Family& family : all_families()) {
     for (const CommandRow& row : family.rows) add(row, family.group);
   }
   for (size_t id = 0, end = commands_.size(); id < end; ++id) {

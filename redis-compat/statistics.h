@@ -7,7 +7,7 @@
 
 namespace shmdis::compat {
 
-inline constexpr size_t kMostCommands = 448;
+inline constexpr size_t kMostCommands = 512;
 
 // One thread's counters. Only that thread writes them, with no lock or journal; INFO adds up everyone's.
 struct Statistics {

@@ -2,7 +2,6 @@
 
 #include "partition/values/string_value.h"
 #include "redis-compat/call.h"
-#include "redis-compat/commands/families.h"
 #include "redis-compat/settings.h"
 #include "redis-compat/string_range.h"
 

@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "redis-compat/call.h"
-#include "redis-compat/commands/families.h"
 #include "redis-compat/expiry_options.h"
 #include "resp/reals.h"
 

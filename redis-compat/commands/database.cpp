@@ -1,7 +1,6 @@
 // Commands for whole databases.
 #include "partition/scan.h"
 #include "redis-compat/call.h"
-#include "redis-compat/commands/families.h"
 
 namespace shmdis::compat {
 namespace {

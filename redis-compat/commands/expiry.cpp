@@ -1,6 +1,5 @@
 // Setting and reading the deadlines of keys.
 #include "redis-compat/call.h"
-#include "redis-compat/commands/families.h"
 #include "redis-compat/expiry_options.h"
 
 namespace shmdis::compat {

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "redis-compat/commands/families.h"
 #include "redis-compat/commands/sorted_set.h"
 
 namespace shmdis::compat {

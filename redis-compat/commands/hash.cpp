@@ -2,7 +2,6 @@
 
 #include "partition/values/hash_value.h"
 #include "redis-compat/changed_fields.h"
-#include "redis-compat/commands/families.h"
 #include "redis-compat/sample_options.h"
 #include "redis-compat/scan_options.h"
 #include "resp/reals.h"

@@ -2,7 +2,6 @@
 // three ways, each with errors of its own.
 #include "partition/values/hash_value.h"
 #include "redis-compat/changed_fields.h"
-#include "redis-compat/commands/families.h"
 #include "redis-compat/expiry_options.h"
 
 namespace shmdis::compat {

@@ -1,7 +1,6 @@
 #include "partition/values/hyperloglog.h"
 
 #include "redis-compat/call.h"
-#include "redis-compat/commands/families.h"
 #include "redis-compat/settings.h"
 
 namespace shmdis::compat {

@@ -2,7 +2,6 @@
 #include "partition/scan.h"
 #include "partition/value_type.h"
 #include "redis-compat/call.h"
-#include "redis-compat/commands/families.h"
 #include "redis-compat/scan_options.h"
 
 namespace shmdis::compat {

@@ -3,7 +3,6 @@
 
 #include "partition/values/list_value.h"
 #include "redis-compat/call.h"
-#include "redis-compat/commands/families.h"
 #include "redis-compat/index_range.h"
 #include "redis-compat/pop_options.h"
 

@@ -1,4 +1,3 @@
-#include "redis-compat/commands/families.h"
 #include "redis-compat/engine.h"
 #include "redis-compat/glob.h"
 #include "redis-compat/subscriptions.h"

@@ -1,6 +1,5 @@
 #include "partition/values/set_algebra.h"
 #include "partition/values/set_value.h"
-#include "redis-compat/commands/families.h"
 #include "redis-compat/sample_options.h"
 #include "redis-compat/scan_options.h"
 

@@ -1,7 +1,6 @@
 // Sorted-set commands that name their members, or pop or pick them.
 #include "redis-compat/commands/sorted_set.h"
 
-#include "redis-compat/commands/families.h"
 #include "redis-compat/pop_options.h"
 #include "redis-compat/sample_options.h"
 #include "redis-compat/scan_options.h"

@@ -1,7 +1,6 @@
 // The commands that combine several sorted sets.
 #include "partition/values/sorted_set_algebra.h"
 
-#include "redis-compat/commands/families.h"
 #include "redis-compat/commands/sorted_set.h"
 
 namespace shmdis::compat {

@@ -1,7 +1,6 @@
 // Sorted-set commands that take a range. Whether it is given by rank, score or member, it is first turned into ranks.
 #include <cmath>
 
-#include "redis-compat/commands/families.h"
 #include "redis-compat/commands/sorted_set.h"
 #include "redis-compat/index_range.h"
 #include "resp/reals.h"

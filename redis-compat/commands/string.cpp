@@ -1,6 +1,5 @@
 // Getting, setting and deleting whole strings.
 #include "redis-compat/call.h"
-#include "redis-compat/commands/families.h"
 #include "redis-compat/expiry_options.h"
 
 namespace shmdis::compat {

@@ -1,0 +1,51 @@
+#include "redis-compat/commands/families.h"
+
+namespace shmdis::compat {
+
+Family bitmap_commands();
+Family connection_commands();
+Family counter_commands();
+Family database_commands();
+Family expiry_commands();
+Family geo_commands();
+Family hash_commands();
+Family hash_expiry_commands();
+Family hyperloglog_commands();
+Family key_commands();
+Family list_commands();
+Family pubsub_commands();
+Family set_commands();
+Family sorted_set_algebra_commands();
+Family sorted_set_commands();
+Family sorted_set_range_commands();
+Family string_commands();
+Family substring_commands();
+Family transaction_commands();
+
+std::vector<Family> all_families() {
+  // clang-format off
+  return {
+      bitmap_commands(),
+      connection_commands(),
+      counter_commands(),
+      database_commands(),
+      expiry_commands(),
+      geo_commands(),
+      hash_commands(),
+      hash_expiry_commands(),
+      hyperloglog_commands(),
+      key_commands(),
+      list_commands(),
+      pubsub_commands(),
+      set_commands(),
+      sorted_set_algebra_commands(),
+      sorted_set_commands(),
+      sorted_set_range_commands(),
+      string_commands(),
+      substring_commands(),
+      transaction_commands(),
+  };
+  // clang-format on
+}
+
+}  // namespace shmdis::compat
