@@ -57,12 +57,15 @@ void create_dictionary(shm::Transaction& transaction, const Catalog& catalog, ui
   shm::poke(word, word | Catalog::kPublished);
 }
 
+// Evicting a little ahead of need spares most writes a failed first attempt.
+uint64_t crowded_pages_for(uint64_t limit_pages, Policy policy) {
+  return limit_pages - (policy == Policy::noeviction ? 0 : std::min<uint64_t>(limit_pages / 64, 32));
+}
+
 void set_limits(const Account& account, const Limits& limits) {
   const uint64_t pages = limits.limit_bytes / shm::kPageBytes;
-  // Evicting a little ahead of need spares most writes a failed first attempt.
-  const uint64_t margin = limits.policy == Policy::noeviction ? 0 : std::min<uint64_t>(pages / 64, 32);
   shm::poke(account.budget.limit_pages, pages);
-  shm::poke(account.crowded_pages, pages - margin);
+  shm::poke(account.crowded_pages, crowded_pages_for(pages, limits.policy));
   __atomic_store(const_cast<Policy*>(&account.policy), &limits.policy, __ATOMIC_RELEASE);
   shm::poke(account.samples, limits.samples);
   shm::poke(account.lfu_log_factor, limits.lfu_log_factor);

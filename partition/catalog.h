@@ -102,6 +102,7 @@ struct Limits {
   uint32_t lfu_log_factor = 10;
   uint32_t lfu_decay_minutes = 1;
 };
+uint64_t crowded_pages_for(uint64_t limit_pages, Policy policy);
 void set_limits(const Account& account, const Limits& limits);
 
 }  // namespace shmdis::partition

@@ -11,6 +11,7 @@ constexpr size_t kVictimsAtOnce = 48;
 constexpr size_t kSampleRunKeys = 32;
 // A few large keys are worth a closer look than the sample count asks for.
 constexpr uint64_t kLeastSampleShare = 32;
+constexpr unsigned kMostDoublings = 22;
 
 bool volatile_only(Policy policy) {
   return policy == Policy::volatile_lru || policy == Policy::volatile_lfu || policy == Policy::volatile_random ||
@@ -36,9 +37,41 @@ uint64_t score_of(const Account& account, const Entry& entry, int64_t now_ms, sh
 
 bool fits(const Account& account, uint64_t goal_pages) { return shm::peek(account.budget.used_pages) <= goal_pages; }
 
+// Gives way to set_limits, if that has been called since `from` was read.
+void move_crowding(const Account& account, uint64_t from_pages, uint64_t to_pages) {
+  if (from_pages == to_pages) return;
+  std::atomic_ref(const_cast<uint64_t&>(account.crowded_pages)).compare_exchange_strong(from_pages, to_pages);
+}
+
 }  // namespace
 
 bool Evictor::shrink(const Account& account, uint64_t goal_pages, size_t most_keys) {
+  return work(account, goal_pages, most_keys, UINT64_MAX);
+}
+
+bool Evictor::make_room(const Account& account, uint64_t goal_pages, unsigned earlier_attempts) {
+  const uint64_t crowded_pages = shm::peek(account.crowded_pages);
+  const uint64_t used_pages = std::max(shm::peek(account.budget.used_pages), goal_pages);
+  const uint64_t excess_bytes = (used_pages - goal_pages + 1) * shm::kPageBytes;
+  const bool freed = work(account, goal_pages, SIZE_MAX, excess_bytes << std::min(earlier_attempts, kMostDoublings));
+  // While evicting yields no pages, doing it ahead of need would never end.
+  const uint64_t limit_pages = shm::peek(account.budget.limit_pages);
+  if (!fits(account, goal_pages)) {
+    move_crowding(account, crowded_pages, limit_pages);
+  } else if (gap_bytes_ == 0) {
+    move_crowding(account, crowded_pages, crowded_pages_for(limit_pages, account.policy));
+  }
+  return freed;
+}
+
+void Evictor::make_room_ahead(const Account& account) {
+  const uint64_t limit_pages = shm::peek(account.budget.limit_pages);
+  if (!fits(account, limit_pages) && !shrink(account, limit_pages)) return;
+  make_room(account, std::min(shm::peek(account.crowded_pages), limit_pages), 1);
+}
+
+bool Evictor::work(const Account& account, uint64_t goal_pages, size_t most_keys, uint64_t enough_gap_bytes) {
+  gap_bytes_ = 0;
   list_places(account);
   const Policy policy = account.policy;
   if (policy == Policy::noeviction) return reclaim(account, goal_pages, true);
@@ -46,7 +79,7 @@ bool Evictor::shrink(const Account& account, uint64_t goal_pages, size_t most_ke
   if (victims_account_ != &account || victims_policy_ != policy) victims_.clear();
   victims_account_ = &account;
   victims_policy_ = policy;
-  for (; most_keys > 0 && !fits(account, goal_pages); --most_keys) {
+  for (; most_keys > 0 && gap_bytes_ < enough_gap_bytes && !fits(account, goal_pages); --most_keys) {
     if (victims_.empty() && !choose_victims(account)) return reclaim(account, goal_pages, true);
     const Victim victim = victims_.back();
     victims_.pop_back();
@@ -143,6 +176,7 @@ void Evictor::evict(const Account& account, const Victim& victim) {
     const uint8_t size_class = shm::size_class_of(item.entry().size());
     frees_span =
         partition.data.entries.classes[size_class].free_blocks + 1 >= shm::kSizeClasses[size_class].span_blocks;
+    if (item.has_body()) gap_bytes_ += item.memory_bytes();
     if (item.deadline_ms() < keyspace_.now_ms()) {
       keyspace_.expire(item, 0);
     } else {

@@ -53,7 +53,7 @@ bool Housekeeper::tend_partitions(Deadline deadline) {
       examined += swept.examined;
       gained += swept.expired;
     } else if (compact_step(keyspace_, *database, *partition, kToleratedFreeSpans) ||
-               (partition->data.table.size() == 0 && release_empty_memory(keyspace_, *database, *partition))) {
+               release_empty_memory(keyspace_, *database, *partition)) {
       gained += kEvictionStepKeys;
     } else {
       continue;

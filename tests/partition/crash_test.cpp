@@ -8,6 +8,7 @@
 
 #include "partition/housekeeper.h"
 #include "partition/reclaim.h"
+#include "partition/values/hash_value.h"
 #include "tests/support/eventually.h"
 #include "tests/support/random.h"
 #include "tests/support/store.h"
@@ -173,6 +174,21 @@ TEST_F(Crash, ADatabaseIsMadeOnceOrNotAtAll) {
         keys.transact([&] { keys.write(made, keys.key("k")).assign(Type::string, "v", kLaterMs); });
         EXPECT_TRUE(store_.audit());
       });
+}
+
+// A small body shares its partition's heap and is copied when it moves. A large one has a heap that goes with it.
+TEST_F(Crash, BodiesMoveCopyAndGoAtomically) {
+  store_.database(1);
+  for (const int fields : {3, 40}) {
+    store_.run([&] {
+      Item hash = store_.item("body");
+      for (int index = 0; index < fields; ++index) HashValue(hash).set({std::to_string(index), std::string(9000, 'v')});
+    });
+    store_.expect_atomic([](Keyspace& keys) { item(keys, "copy").copy_from(item(keys, "body")); }, 60);
+    store_.expect_atomic([](Keyspace& keys) { move_to_other_database(keys, "body"); }, 60);
+    store_.expect_atomic([](Keyspace& keys) { item(keys, "copy").remove(); }, 60);
+    store_.expect_atomic([](Keyspace& keys) { keys.flush(keys.database(1)); }, 60);
+  }
 }
 
 // Moves money between accounts whose values keep changing size, in any order of partitions, among expiring litter.
