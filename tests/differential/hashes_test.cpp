@@ -37,8 +37,8 @@ Family hashes(bool large) {
   return family;
 }
 
-TEST(Hashes, DISABLED_SmallMatchRedis) { compare_with_redis(hashes(false)); }
-TEST(Hashes, DISABLED_LargeMatchRedis) { compare_with_redis(hashes(true)); }
+TEST(Hashes, SmallMatchRedis) { compare_with_redis(hashes(false)); }
+TEST(Hashes, LargeMatchRedis) { compare_with_redis(hashes(true)); }
 
 }  // namespace
 }  // namespace shmdis::test

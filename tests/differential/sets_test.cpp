@@ -29,8 +29,8 @@ Family sets(bool large) {
   return family;
 }
 
-TEST(Sets, DISABLED_SmallMatchRedis) { compare_with_redis(sets(false)); }
-TEST(Sets, DISABLED_LargeMatchRedis) { compare_with_redis(sets(true)); }
+TEST(Sets, SmallMatchRedis) { compare_with_redis(sets(false)); }
+TEST(Sets, LargeMatchRedis) { compare_with_redis(sets(true)); }
 
 }  // namespace
 }  // namespace shmdis::test
