@@ -3,6 +3,7 @@
 namespace shmdis::compat {
 
 Family bitmap_commands();
+Family config_commands();
 Family connection_commands();
 Family counter_commands();
 Family database_commands();
@@ -14,6 +15,7 @@ Family hyperloglog_commands();
 Family key_commands();
 Family list_commands();
 Family pubsub_commands();
+Family server_commands();
 Family set_commands();
 Family sorted_set_algebra_commands();
 Family sorted_set_commands();
@@ -26,6 +28,7 @@ std::vector<Family> all_families() {
   // clang-format off
   return {
       bitmap_commands(),
+      config_commands(),
       connection_commands(),
       counter_commands(),
       database_commands(),
@@ -37,6 +40,7 @@ std::vector<Family> all_families() {
       key_commands(),
       list_commands(),
       pubsub_commands(),
+      server_commands(),
       set_commands(),
       sorted_set_algebra_commands(),
       sorted_set_commands(),

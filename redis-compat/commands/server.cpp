@@ -1,0 +1,60 @@
+// Commands about the server as a whole.
+#include "redis-compat/engine.h"
+#include "redis-compat/info.h"
+
+namespace shmdis::compat {
+namespace {
+
+void info(Call& call) { call.reply.verbatim(Info(call).text(call.words.subspan(1))); }
+
+void time(Call& call) {
+  using std::chrono::microseconds;
+  const int64_t now_us = duration_cast<microseconds>(std::chrono::system_clock::now().time_since_epoch()).count();
+  call.reply.array(2);
+  call.reply.bulk_integer(now_us / 1'000'000);
+  call.reply.bulk_integer(now_us % 1'000'000);
+}
+
+void shutdown(Call& call) {
+  bool save = false;
+  bool no_save = false;
+  bool abort = false;
+  bool hurried = false;
+  for (Options options = call.options(1); options;) {
+    if (options.take("save")) {
+      save = true;
+    } else if (options.take("nosave")) {
+      no_save = true;
+    } else if (options.take("abort")) {
+      abort = true;
+    } else if (options.take("now") || options.take("force")) {
+      hurried = true;
+    } else {
+      fail(kSyntaxError);
+    }
+  }
+  if ((save && no_save) || (abort && (save || no_save || hurried))) fail(kSyntaxError);
+  // A shutdown has no replicas to wait for, so there is never one to abort.
+  if (abort) fail("ERR No shutdown in progress.");
+  // There is no reply: the connection ends with the server, and runs nothing more meanwhile.
+  call.session.modes |= kBlocked;
+  call.session.blocked_until_ms = kNoDeadline;
+  call.engine.host().shut_down();
+}
+
+// clang-format off
+constexpr CommandRow kRows[] = {
+    {"info", info, -1, kLoading | kStale | kDangerous, {},
+     "[section [section ...]]", "Reports on the server, with figures summed over its workers."},
+    {"time", time, 1, kLoading | kStale | kFast, {},
+     "", "Returns the time, as seconds and microseconds."},
+    {"shutdown", shutdown, -1, kAdmin | kNoScript | kLoading | kStale | kNoMulti | kAllowBusy, {},
+     "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server. The data stays in the store."},
+};
+// clang-format on
+
+}  // namespace
+
+Family server_commands() { return {Group::server, kRows}; }
+
+}  // namespace shmdis::compat
