@@ -44,7 +44,7 @@ void Item::changed() const {
     if (partition_->has_notes != has_notes) transaction().set(partition_->has_notes, has_notes);
     return;
   }
-  shm::poke(partition_->changes, partition_->changes + 1);
+  count_change();
   if ((partition_->has_notes != 0 || keyspace_->observing_all_) && keyspace_->observer_ != nullptr) [[unlikely]] {
     keyspace_->observer_->changed(*this);
   }
@@ -294,14 +294,13 @@ shm::Arena Item::prepare_body() {
     misplaced = header.size_bytes < kMostRepackedBytes && heap_bytes > 4 * (header.size_bytes + kOwnHeapBytes) &&
                 !transaction().has_pending_frees();
   }
-  if (!misplaced) {
-    changed();
-    return arena_of(header);
-  }
+  if (!misplaced) return arena_of(header);
   shm::Offset moved = 0;
   transaction().with_overdraft([&] { moved = clone_body(*this); });
   free_body();
-  store_value(shape(), Form::body, bytes_of(moved));
+  Shape shape = this->shape();
+  shape.is_change = false;
+  store_value(shape, Form::body, bytes_of(moved));
   return arena_of(body_header());
 }
 

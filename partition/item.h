@@ -83,9 +83,19 @@ class Item {
   // it from before lead to a copy that can be read for the rest of the command but is no longer the value.
   template <class Root>
   BodyEdit<Root> edit_body() {
+    const BodyEdit<Root> edit = open_body<Root>();
+    changed();
+    return edit;
+  }
+  // The same, for a caller that may change nothing. After a change it must call one of the two below.
+  template <class Root>
+  BodyEdit<Root> open_body() {
     const shm::Arena arena = prepare_body();
     return {arena, body<Root>()};
   }
+  void changed() const;
+  // For a change that watchers do not hear of.
+  void count_change() const { shm::poke(partition_->changes, partition_->changes + 1); }
 
  private:
   friend class Keyspace;
@@ -116,7 +126,6 @@ class Item {
   void count_part_deadline(int change) const;
   void free_value() const;
   void unlink();
-  void changed() const;
 
   shm::Arena start_body(Type type, size_t root_bytes, size_t expected_bytes);
   shm::Arena prepare_body();

@@ -3,6 +3,7 @@
 #include "partition/values/elements.h"
 #include "partition/values/list_value.h"
 #include "partition/values/sorted_set_value.h"
+#include "partition/values/stream_value.h"
 #include "partition/values/string_value.h"
 #include "shm/audit.h"
 
@@ -21,6 +22,8 @@ const ValueType& value_type(Type type) {
       return Elements::kSetType;
     case Type::zset:
       return kSortedSetType;
+    case Type::stream:
+      return kStreamType;
     default:
       throw shm::Damage("a value has an unknown type");
   }
