@@ -29,6 +29,7 @@ add_compile_definitions(SHMDIS_VERSION="${PROJECT_VERSION}")
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
+pkg_check_modules(lzf REQUIRED IMPORTED_TARGET liblzf)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 # One library for each layer. A layer links only to those before it.
@@ -47,7 +48,7 @@ endfunction()
 add_layer(shmdis_shm shm fmt::fmt PkgConfig::xxhash)
 add_layer(shmdis_partition partition shmdis_shm)
 add_layer(shmdis_resp resp fmt::fmt)
-add_layer(shmdis_compat redis-compat shmdis_partition shmdis_resp)
+add_layer(shmdis_compat redis-compat shmdis_partition shmdis_resp PkgConfig::lzf)
 add_layer(shmdis_server server shmdis_compat PkgConfig::uv)
 
 add_executable(shmdis-server server/server_main.cpp)

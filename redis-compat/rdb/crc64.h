@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace shmdis::rdb {
+
+// CRC-64/REDIS (the Jones polynomial, reflected). Pass the result for the bytes so far to carry on from them.
+uint64_t crc64(std::string_view bytes, uint64_t crc = 0);
+
+}  // namespace shmdis::rdb
