@@ -4,6 +4,7 @@
 
 #include "redis-compat/blocking.h"
 #include "redis-compat/engine.h"
+#include "redis-compat/letter_case.h"
 #include "redis-compat/notifications.h"
 #include "resp/reals.h"
 
@@ -43,6 +44,11 @@ long double to_long_double(std::string_view word, std::string_view error) {
 const Settings& Call::settings() const { return engine.settings(); }
 
 void Call::fail_arity() const { fail(arity_error(command)); }
+
+void Call::fail_subcommand_syntax() const {
+  fail("ERR unknown subcommand or wrong number of arguments for '{}'. Try {} HELP.", quoted(words[1]),
+       upper_case(words[0]));
+}
 
 Item Call::read(size_t index) const { return keyspace.read(database, key(index)); }
 Item Call::write(size_t index) const { return keyspace.write(database, key(index)); }

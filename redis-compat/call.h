@@ -93,6 +93,7 @@ class Call {
   [[nodiscard]] int64_t now_ms() const { return keyspace.now_ms(); }
   [[nodiscard]] const Settings& settings() const;
   [[noreturn]] void fail_arity() const;
+  [[noreturn]] void fail_subcommand_syntax() const;
 
   [[nodiscard, gnu::always_inline]] partition::Key key(size_t index) const {
     if (digests != nullptr && digests[index] != 0) [[likely]] {

@@ -52,7 +52,7 @@ void for_each_client(partition::Keyspace& keyspace, const ServerState& state,
     transaction.lock(peer->lock);
     if (!is_current(transaction, peer->identity)) continue;
     for (shm::Offset offset = peer->first_client; offset != 0; offset = transaction.at<ClientRecord>(offset).next) {
-      visit(*peer, transaction.at<ClientRecord>(offset));
+      if (const auto& record = transaction.at<ClientRecord>(offset); record.killed == 0) visit(*peer, record);
     }
   }
 }

@@ -16,20 +16,27 @@ struct ClientRecord {
     uint64_t output_bytes;
     uint64_t commands;
     uint64_t unparsed_bytes;
+    uint64_t spare_input_bytes;
+    uint64_t queued_bytes;
     uint64_t unsent_bytes;
-    uint32_t modes;  // Session::modes
+    uint64_t redirect_id;  // the client that gets its invalidations, or 0
+    uint32_t modes;        // Session::modes
     uint32_t database;
     uint32_t queued_commands;
     uint32_t watched_keys;
     std::array<uint32_t, 3> subscriptions;  // by Topic
     uint16_t last_command;                  // its id plus one
     bool resp3;
+    bool no_evict;
+    bool tracks_prefixes;
+    bool redirect_broken;
   };
 
   Activity activity;
   uint64_t id;
   int64_t connected_ms;
   int32_t descriptor;
+  uint32_t killed;     // its thread has yet to close it, but for_each_client leaves it out
   shm::Offset labels;  // ClientLabels, each ending in a zero byte
   shm::Offset waiter;  // while it is blocked; see blocking.cpp
   shm::Offset next;

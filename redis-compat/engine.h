@@ -48,7 +48,8 @@ class Engine {
   // Ends the wait of a blocked session whose time is up. False if it must be tried again later.
   bool time_out(Session& session);
   // Copies the session's state to where other threads can see it.
-  void publish_activity(Session& session) const;
+  static void publish_activity(const Session& session);
+  static ClientRecord::Activity activity_of(const Session& session);
   // The same for its count of output alone.
   static void publish_output(const Session& session);
   void deliver_mail();

@@ -101,8 +101,9 @@ bool Engine::time_out(Session& session) {
   return true;
 }
 
-void Engine::publish_activity(Session& session) const {
-  ClientRecord::Activity& activity = session.activity;
+ClientRecord::Activity Engine::activity_of(const Session& session) {
+  ClientRecord::Activity activity = session.activity;
+  activity.queued_bytes = session.queue.bytes.size();
   activity.modes = session.modes;
   activity.database = session.database->index;
   activity.queued_commands = static_cast<uint32_t>(session.queue.commands.size());
@@ -112,7 +113,11 @@ void Engine::publish_activity(Session& session) const {
   }
   activity.last_command = session.last_command != nullptr ? session.last_command->id + 1 : 0;
   activity.resp3 = session.reply.resp3();
-  if (session.record != nullptr) const_cast<ClientRecord::Activity&>(session.record->activity) = activity;
+  return activity;
+}
+
+void Engine::publish_activity(const Session& session) {
+  if (session.record != nullptr) const_cast<ClientRecord::Activity&>(session.record->activity) = activity_of(session);
 }
 
 void Engine::publish_output(const Session& session) {

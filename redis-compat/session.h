@@ -23,6 +23,11 @@ inline constexpr uint32_t kBlocked = 1U << 4;  // waiting for a key; its reply w
 inline constexpr uint32_t kParked = 1U << 5;   // its next command could not start, and should be offered again soon
 inline constexpr uint32_t kClosing = 1U << 6;  // to be closed once its replies have gone
 inline constexpr uint32_t kKilled = 1U << 7;   // to be closed at once
+inline constexpr uint32_t kPaused = 1U << 20;  // parked by CLIENT PAUSE
+inline constexpr uint32_t kReplyOff = 1U << 21;
+inline constexpr uint32_t kSkipReply = 1U << 22;  // for one command
+inline constexpr uint32_t kNoTouch = 1U << 23;
+inline constexpr uint32_t kTracking = 1U << 24;
 // While any of these is set, the session runs no commands.
 inline constexpr uint32_t kHalted = kBlocked | kParked | kClosing | kKilled;
 

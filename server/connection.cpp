@@ -151,7 +151,8 @@ void Connection::settle() {
   resp::Buffer& output = reply.buffer();
   // Before the reply leaves, so that its reader finds the record up to date.
   activity.unparsed_bytes = input_.size();
-  engine_.publish_activity(*this);
+  activity.spare_input_bytes = input_.room();
+  compat::Engine::publish_activity(*this);
   send();
   if (!output.empty() || over_soft_limit_since_ms_ != 0) enforce_output_limit();
   engine_.publish_output(*this);

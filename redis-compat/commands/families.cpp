@@ -3,6 +3,7 @@
 namespace shmdis::compat {
 
 Family bitmap_commands();
+Family client_commands();
 Family config_commands();
 Family connection_commands();
 Family counter_commands();
@@ -28,6 +29,7 @@ std::vector<Family> all_families() {
   // clang-format off
   return {
       bitmap_commands(),
+      client_commands(),
       config_commands(),
       connection_commands(),
       counter_commands(),

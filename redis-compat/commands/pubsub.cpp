@@ -45,9 +45,7 @@ void publish_to(Call& call) {
 
 template <Topic kTopic>
 void list_channels(Call& call) {
-  if (call.size() > 3) {
-    fail("ERR unknown subcommand or wrong number of arguments for '{}'. Try PUBSUB HELP.", quoted(call[1]));
-  }
+  if (call.size() > 3) call.fail_subcommand_syntax();
   const auto start = call.reply.defer();
   size_t count = 0;
   for_each_subscribed(call.engine, kTopic, [&](std::string_view name) {
