@@ -14,6 +14,7 @@ class Store {
   // constant time. Throws, naming the cause and the remedy, if the store is in use or does not suit the settings.
   explicit Store(const compat::Settings& settings);
 
+  [[nodiscard]] const shm::Transaction& transaction() const { return *transaction_; }
   [[nodiscard]] const shm::Segment& segment() const { return *segment_; }
   [[nodiscard]] const partition::Catalog& catalog() const { return *catalog_; }
   [[nodiscard]] const compat::ServerState& state() const { return *state_; }

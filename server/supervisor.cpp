@@ -12,6 +12,7 @@
 
 #include "server/log.h"
 #include "server/worker.h"
+#include "shm/huge_pages.h"
 
 namespace shmdis::server {
 namespace {
@@ -24,6 +25,7 @@ constexpr auto kLongestExit = 3s;
 // A worker that fails by itself this soon is started again only after the same delay.
 constexpr auto kCrashLoopTime = 500ms;
 constexpr int kAcceptsAtOnce = 64;
+constexpr int kTickMs = 250;
 
 std::string describe_exit(int status) {
   if (WIFSIGNALED(status)) return fmt::format("signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
@@ -50,8 +52,9 @@ Supervisor::Supervisor(Store& store, std::vector<Listener> listeners, uint32_t w
 
 void Supervisor::run() {
   std::vector<pollfd> polled;
+  shm::HugePageMover huge_pages(store_.transaction());
   while (!stopping_) {
-    const int timeout_ms = tend_children();
+    const int timeout_ms = std::min(tend_children(), huge_pages.step() ? 0 : kTickMs);
     polled.assign({{signals_.get(), POLLIN}});
     if (!waiting_.socket) {
       for (const Listener& listener : listeners_) polled.push_back({listener.socket.get(), POLLIN});
@@ -83,7 +86,7 @@ int Supervisor::tend_children() {
     }
     next = std::min(next, child.due_at);
   }
-  if (next == Clock::time_point::max()) return -1;
+  if (next == Clock::time_point::max()) return kTickMs;
   return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(std::max(next - Clock::now(), {})).count());
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -21,7 +22,6 @@ namespace {
 constexpr const char* kControlName = "control";
 constexpr const char* kDataName = "data";
 constexpr std::string_view kDoorbellPrefix = "doorbell-";
-constexpr uint64_t kHugePageBytes = 2 << 20;
 
 constexpr uint64_t round_to_huge_page(uint64_t value) { return (value + kHugePageBytes - 1) & ~(kHugePageBytes - 1); }
 
@@ -254,6 +254,15 @@ bool Segment::back(Offset start, uint64_t size_bytes) const {
 void Segment::punch(Offset start, uint64_t size_bytes) const {
   fallocate(data_file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
             static_cast<off_t>(start - control().header.data_start), static_cast<off_t>(size_bytes));
+}
+
+void Segment::make_huge(Offset start) const {
+  constexpr int kCollapse = 25;  // MADV_COLLAPSE, which glibc names only from 2.37
+  std::array<unsigned char, kHugePageBytes / kPageBytes> backed{};
+  if (mincore(base_ + start, kHugePageBytes, backed.data()) != 0) return;
+  if (std::all_of(backed.begin(), backed.end(), [](unsigned char flags) { return (flags & 1) != 0; })) {
+    madvise(base_ + start, kHugePageBytes, kCollapse);
+  }
 }
 
 Descriptor Segment::reopen_control() const {

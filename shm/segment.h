@@ -8,6 +8,8 @@
 
 namespace shmdis::shm {
 
+inline constexpr uint64_t kHugePageBytes = 2 * 1024 * 1024;
+
 // A store that cannot be opened or used. The text names the cause and the remedy.
 class StoreError : public std::runtime_error {
  public:
@@ -49,6 +51,8 @@ class Segment {
   [[nodiscard]] bool back(Offset start, uint64_t size_bytes) const;
   // Gives a range's memory back to the system.
   void punch(Offset start, uint64_t size_bytes) const;
+  // Asks for one huge page in place of the small ones from `start`, unless some of them are holes.
+  void make_huge(Offset start) const;
 
   // A new open file description of the control file, to hold slot locks.
   [[nodiscard]] Descriptor reopen_control() const;
