@@ -9,6 +9,7 @@ Family connection_commands();
 Family counter_commands();
 Family database_commands();
 Family expiry_commands();
+Family function_commands();
 Family geo_commands();
 Family hash_commands();
 Family hash_expiry_commands();
@@ -35,6 +36,7 @@ std::vector<Family> all_families() {
       counter_commands(),
       database_commands(),
       expiry_commands(),
+      function_commands(),
       geo_commands(),
       hash_commands(),
       hash_expiry_commands(),
