@@ -1,5 +1,7 @@
 #include "partition/values/hyperloglog.h"
 
+#include <fmt/core.h>
+
 #include <cmath>
 #include <numbers>
 
@@ -42,6 +44,12 @@ uint64_t murmur_hash(std::string_view bytes) {
   for (size_t index = 0; index < bytes.size(); ++index)
     hash ^= uint64_t{static_cast<uint8_t>(bytes[index])} << 8 * index;
   return fold(fold(bytes.empty() ? hash : hash * kMultiplier) * kMultiplier);
+}
+
+// The register that an element falls in, and the least that it then holds.
+std::pair<size_t, uint8_t> place_of(std::string_view element) {
+  const uint64_t hash = murmur_hash(element);
+  return {hash % kRegisterCount, std::countr_zero(hash >> kIndexBits | uint64_t{1} << kRankBits) + 1};
 }
 
 struct Run {
@@ -142,6 +150,11 @@ uint64_t estimate_from(const Histogram& histogram) {
 
 }  // namespace
 
+void Registers::add(std::string_view element) {
+  const auto [index, rank] = place_of(element);
+  (*this)[index] = std::max((*this)[index], rank);
+}
+
 uint64_t Registers::estimate() const {
   // Neighbours are often equal, so they are counted apart, and no increment waits for the one before.
   std::array<Histogram, 8> parts{};
@@ -175,6 +188,16 @@ bool HyperLogLog::merge_into(Registers& registers) const {
   });
 }
 
+std::optional<std::string> HyperLogLog::describe_runs() const {
+  std::string text;
+  const bool whole = for_each_run(bytes(), [&](uint8_t rank, size_t first, size_t length) {
+    if (first != 0) text += ' ';
+    text += rank != 0 ? fmt::format("v:{},{}", rank, length)
+                      : fmt::format("{}:{}", length > kLongestShortZeroRun ? 'Z' : 'z', length);
+  });
+  return whole ? std::optional(text) : std::nullopt;
+}
+
 std::optional<uint64_t> HyperLogLog::count() {
   if (!item_) return 0;
   auto estimate = load<uint64_t>(bytes().data() + kEstimateOffset);
@@ -197,9 +220,8 @@ HyperLogLog::Outcome HyperLogLog::add(std::span<const std::string_view> elements
   bool changed = !item_;
   if (!item_) start_draft();
   for (const std::string_view element : elements) {
-    const uint64_t hash = murmur_hash(element);
-    const auto rank = static_cast<uint8_t>(std::countr_zero(hash >> kIndexBits | uint64_t{1} << kRankBits) + 1);
-    const Outcome outcome = raise(hash % kRegisterCount, rank);
+    const auto [index, rank] = place_of(element);
+    const Outcome outcome = raise(index, rank);
     if (outcome == Outcome::corrupt) return outcome;
     changed = changed || outcome == Outcome::changed;
   }

@@ -19,6 +19,7 @@ namespace shmdis::partition {
 
 // A sketch's registers, one to a byte.
 struct alignas(64) Registers : std::array<uint8_t, 16384> {
+  void add(std::string_view element);
   [[nodiscard]] uint64_t estimate() const;
 };
 
@@ -35,6 +36,8 @@ class HyperLogLog {
   [[nodiscard]] bool is_dense() const;
   // Raises each of the registers to this sketch's. False if it is corrupt.
   [[nodiscard]] bool merge_into(Registers& registers) const;
+  // The runs of a sparse sketch in Redis's notation, such as "Z:8436 v:1,1 z:9". Nothing if it is corrupt.
+  [[nodiscard]] std::optional<std::string> describe_runs() const;
   // Remembers the estimate in the value until the next change. Nothing if it is corrupt.
   std::optional<uint64_t> count();
 

@@ -12,13 +12,6 @@ namespace {
 using shm::Offset;
 using shm::Tree;
 
-// An integer that sorts as the score does, and is the same for both zeros.
-uint64_t key_of(double score) {
-  constexpr uint64_t kSign = uint64_t{1} << 63;
-  const auto bits = std::bit_cast<uint64_t>(score + 0.0);
-  return (bits & kSign) != 0 ? ~bits : bits | kSign;
-}
-
 }  // namespace
 
 size_t LargeSortedSet::estimate_bytes(std::span<const ScoredMember> elements) {

@@ -85,6 +85,12 @@ void ListValue::push(End end, std::span<const std::string_view> texts) {
   for (const std::string_view text : texts) edit_chain().push(end, Encoded(text));
 }
 
+void ListValue::assign(std::span<const std::string_view> texts) {
+  constexpr std::array<char, sizeof(Count) + 1> kEmptyList{};
+  item_.assign(Type::list, bytes_of(kEmptyList), kNoDeadline);
+  push(End::back, texts);
+}
+
 bool ListValue::push_packed(End end, std::span<const std::string_view> texts) {
   constexpr std::string_view kEmptyRun("\0", 1);
   const std::string_view run = item_ ? packed_run() : kEmptyRun;

@@ -31,6 +31,8 @@ class ListValue {
   // Pushes the elements one after another.
   void push(End end, std::span<const std::string_view> texts);
   void push(End end, std::string_view text) { push(end, {&text, 1}); }
+  // Replaces a value of any type, and its deadline, with at least one element.
+  void assign(std::span<const std::string_view> texts);
   void drop(End end, size_t count);
   void set(size_t index, std::string_view text) { put(index, true, text); }
   // The new element gets this index, which may be the list's size.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <string_view>
 
 #include "shm/function_ref.h"
@@ -15,6 +17,13 @@ struct ScoredMember {
     return score != other.score ? score < other.score : member < other.member;
   }
 };
+
+// An integer that sorts as the score does, and is the same for both zeros.
+inline uint64_t key_of(double score) {
+  constexpr uint64_t kSign = uint64_t{1} << 63;
+  const auto bits = std::bit_cast<uint64_t>(score + 0.0);
+  return (bits & kSign) != 0 ? ~bits : bits | kSign;
+}
 
 using ScoredMemberVisitor = FunctionRef<void(std::string_view member, double score)>;
 

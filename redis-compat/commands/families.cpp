@@ -19,6 +19,7 @@ Family list_commands();
 Family pubsub_commands();
 Family server_commands();
 Family set_commands();
+Family sort_commands();
 Family sorted_set_algebra_commands();
 Family sorted_set_commands();
 Family sorted_set_range_commands();
@@ -46,6 +47,7 @@ std::vector<Family> all_families() {
       pubsub_commands(),
       server_commands(),
       set_commands(),
+      sort_commands(),
       sorted_set_algebra_commands(),
       sorted_set_commands(),
       sorted_set_range_commands(),

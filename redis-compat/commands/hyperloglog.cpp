@@ -58,6 +58,41 @@ void pfmerge(Call& call) {
   call.reply.ok();
 }
 
+void pfdebug(Call& call) {
+  Item item = call.write(2, Type::string);
+  if (!item) fail("ERR The specified key does not exist");
+  HyperLogLog sketch = sketch_of(call, item);
+  const bool was_dense = sketch.is_dense();
+  if (is_word(call[1], "encoding")) return call.reply.simple(was_dense ? "dense" : "sparse");
+  if (is_word(call[1], "decode")) {
+    if (was_dense) fail("ERR HLL encoding is not sparse");
+    const std::optional<std::string> runs = sketch.describe_runs();
+    if (!runs) fail(kCorrupt);
+    return call.reply.bulk(*runs);
+  }
+  const bool lists = is_word(call[1], "getreg");
+  if (!lists && !is_word(call[1], "todense")) fail("ERR Unknown PFDEBUG subcommand '{}'", quoted(call[1]));
+  Registers registers{};
+  if (!sketch.merge_into(registers)) fail(kCorrupt);
+  if (!was_dense) sketch.assign(registers, true);
+  if (!lists) return call.reply.integer(was_dense ? 0 : 1);
+  call.reply.array(registers.size());
+  for (const uint8_t rank : registers) call.reply.integer(rank);
+}
+
+void pfselftest(Call& call) {
+  constexpr int64_t kMostElements = 1'000'000;
+  constexpr int64_t kErrorDivisor = 20;  // about six standard errors
+  Registers registers{};
+  int64_t added = 0;
+  for (int64_t count = 1; count <= kMostElements; count *= 10) {
+    while (added < count) registers.add(IntegerText(added++).view());
+    const int64_t error = std::abs(static_cast<int64_t>(registers.estimate()) - count);
+    if (error > count / kErrorDivisor) fail("ERR TESTFAILED Too big error. card:{} abserr:{}", count, error);
+  }
+  call.reply.ok();
+}
+
 // clang-format off
 constexpr CommandRow kRows[] = {
     {"pfadd", pfadd, -2, kWrite | kDenyOom | kFast, {key_at(1, kRW | kInsert)},
@@ -66,6 +101,10 @@ constexpr CommandRow kRows[] = {
      "key [key ...]", "Estimates how many distinct elements some HyperLogLogs have between them."},
     {"pfmerge", pfmerge, -2, kWrite | kDenyOom, {key_at(1, kRW | kAccess | kInsert), keys_from(2, kRO | kAccess)},
      "destkey [sourcekey [sourcekey ...]]", "Adds the elements of some HyperLogLogs to another."},
+    {"pfdebug", pfdebug, 3, kWrite | kDenyOom | kAdmin, {key_at(2, kRW | kAccess)},
+     "<GETREG | DECODE | ENCODING | TODENSE> key", "Shows a HyperLogLog's registers or form, or makes it dense."},
+    {"pfselftest", pfselftest, 1, kAdmin, {},
+     "", "Checks the HyperLogLog estimator against known counts."},
 };
 // clang-format on
 

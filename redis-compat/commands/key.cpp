@@ -1,7 +1,7 @@
 // Commands for keys of any type.
 #include "partition/scan.h"
 #include "partition/value_type.h"
-#include "redis-compat/call.h"
+#include "redis-compat/engine.h"
 #include "redis-compat/scan_options.h"
 
 namespace shmdis::compat {
@@ -144,8 +144,9 @@ void keys(Call& call) {
   if (options.pattern.find_first_of("*?[\\") == std::string_view::npos) {
     if (const Item item = call.keyspace.find(call.database, call.key(1))) add(item.entry());
   } else {
-    for (uint64_t cursor = 0;
-         (cursor = partition::scan(call.keyspace, call.database, cursor, kKeysPerStep, add)) != 0;) {
+    uint64_t cursor = 0;
+    while ((cursor = partition::scan(call.keyspace, call.database, cursor, kKeysPerStep, add)) != 0) {
+      if (call.caller == Call::Caller::client) call.engine.checkpoint();
     }
   }
   call.reply.finish_array(start, count);
