@@ -40,7 +40,7 @@ void Connection::on_socket_event(int status, int events) {
   // On an error libuv stops polling. Requests that came before it are still to be run.
   if (status < 0) polled_events_ = 0;
   if (status < 0 || (events & UV_READABLE) != 0) receive();
-  settle();
+  worker_.resume_soon(*this);
 }
 
 void Connection::receive() {
@@ -79,7 +79,7 @@ void Connection::receive() {
 size_t Connection::run_requests(std::string_view input) {
   Workbench& bench = worker_.workbench();
   resp::Buffer& output = reply.buffer();
-  if (output.capacity() == 0) output.swap(bench.output);
+  if (output.capacity() == 0 && bench.spare_outputs > 0) output.swap(bench.outputs[--bench.spare_outputs]);
   engine_.refresh();
   size_t used = 0;
   size_t requests_run = 0;
@@ -163,8 +163,11 @@ void Connection::settle() {
     return close();
 
   if (output.empty() && output.capacity() != 0) {
-    resp::Buffer& spare = worker_.workbench().output;
-    if (output.capacity() <= kKeptOutputBytes && output.capacity() > spare.capacity()) output.swap(spare);
+    Workbench& bench = worker_.workbench();
+    if (output.capacity() <= kKeptOutputBytes / (bench.spare_outputs + 1) &&
+        bench.spare_outputs < bench.outputs.size()) {
+      output.swap(bench.outputs[bench.spare_outputs++]);
+    }
     output.release();
   }
   if (input_.empty() && input_.capacity() != 0) input_.release();

@@ -12,10 +12,12 @@ class Worker;
 // none.
 struct Workbench {
   static constexpr size_t kReadBytes = 64 * 1024;
+  static constexpr size_t kMostHeldReplies = 32;
 
   char input[kReadBytes];
   resp::Batch batch;
-  resp::Buffer output;
+  std::array<resp::Buffer, kMostHeldReplies> outputs;
+  size_t spare_outputs = 0;
 };
 
 // A client's socket. Each time it is readable there is one read and, normally, one write.

@@ -18,6 +18,7 @@ constexpr uint64_t kTickMs = 100;
 constexpr uint64_t kHurriedTickMs = 2;
 constexpr int64_t kTimeoutCheckMs = 1000;
 constexpr int kArrivalsAtOnce = 64;
+constexpr size_t kMostHeldReplyBytes = 128 * 1024;
 constexpr uint64_t kSpinNs = 60'000;
 constexpr unsigned kLoneExchangesToSpin = 4;
 
@@ -42,6 +43,8 @@ Worker::Worker(shm::Transaction& transaction, const partition::Catalog& catalog,
   uv_poll_start(&doorbell_poll_, UV_READABLE, call<&Worker::answer_doorbell>);
   uv_prepare_init(&loop_, &before_sleep_);
   uv_prepare_start(&before_sleep_, call<&Worker::resume_woken>);
+  uv_check_init(&loop_, &after_events_);
+  uv_check_start(&after_events_, call<&Worker::resume_woken>);
   uv_timer_init(&loop_, &tick_timer_);
   uv_timer_start(&tick_timer_, call<&Worker::tick>, kHurriedTickMs, 0);
   uv_signal_init(&loop_, &terminate_signal_);
@@ -128,6 +131,13 @@ void Worker::wake(compat::Session& session) {
   if (!std::exchange(connection.awaits_resume, true)) woken_.push_back(&connection);
 }
 
+// Replies leave in bursts, because a send that finds its reader asleep costs far more than one that finds it awake.
+void Worker::resume_soon(Connection& connection) {
+  if (!std::exchange(connection.awaits_resume, true)) woken_.push_back(&connection);
+  held_reply_bytes_ += connection.reply.buffer().size();
+  if (woken_.size() >= Workbench::kMostHeldReplies || held_reply_bytes_ >= kMostHeldReplyBytes) resume_woken();
+}
+
 void Worker::resume_woken() {
   // Resuming one may wake others.
   for (size_t index = 0; index < woken_.size(); ++index) {  // NOLINT(modernize-loop-convert)
@@ -135,6 +145,7 @@ void Worker::resume_woken() {
     woken_[index]->resume();
   }
   woken_.clear();
+  held_reply_bytes_ = 0;
 }
 
 void Worker::tick() {

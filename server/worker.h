@@ -23,6 +23,8 @@ class Worker final : private compat::Host {
   [[nodiscard]] compat::Engine& engine() { return engine_; }
   [[nodiscard]] Workbench& workbench() { return *workbench_; }
   void note_exchange(const Connection* connection, size_t requests);
+  // Has the connection resumed before the worker next sleeps.
+  void resume_soon(Connection& connection);
   void note_closed() const;
   void destroy(Connection& connection);
 
@@ -53,6 +55,7 @@ class Worker final : private compat::Host {
   std::unique_ptr<Workbench> workbench_ = std::make_unique<Workbench>();
   std::unordered_map<const Connection*, std::unique_ptr<Connection>> connections_;
   std::vector<Connection*> woken_;
+  size_t held_reply_bytes_ = 0;
   bool stopping_ = false;
   int64_t timeouts_checked_ms_ = 0;
 
@@ -67,6 +70,7 @@ class Worker final : private compat::Host {
   uv_poll_t channel_poll_{};
   uv_poll_t doorbell_poll_{};
   uv_prepare_t before_sleep_{};
+  uv_check_t after_events_{};
   uv_timer_t tick_timer_{};
   uv_signal_t terminate_signal_{};
 };

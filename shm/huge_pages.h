@@ -5,7 +5,8 @@
 namespace shmdis::shm {
 
 // Moves the parts of a store that have no holes onto huge pages, which spares nearly every lookup a walk of the page
-// tables. It takes no lock and no more memory. A step may wait for the kernel to compact memory, so workers do not run it.
+// tables. It takes no lock and no more memory. A step may wait for the kernel to compact memory, so workers do not run
+// it.
 class HugePageMover {
  public:
   explicit HugePageMover(const Transaction& transaction) : transaction_(transaction) {}
