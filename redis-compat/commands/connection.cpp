@@ -1,4 +1,8 @@
 #include "redis-compat/engine.h"
+#include "redis-compat/multi.h"
+#include "redis-compat/session_labels.h"
+#include "redis-compat/subscriptions.h"
+#include "redis-compat/version.h"
 
 namespace shmdis::compat {
 namespace {
@@ -26,6 +30,94 @@ void quit(Call& call) {
   call.reply.ok();
 }
 
+// Takes a time that depends only on the length of the guess.
+bool is_password(std::string_view guess, std::string_view password) {
+  size_t difference = guess.size() ^ password.size();
+  for (size_t index = 0; index < guess.size(); ++index) {
+    difference |= static_cast<uint8_t>(guess[index] ^ password[index % password.size()]);
+  }
+  return difference == 0;
+}
+
+void log_in(Call& call, std::string_view user, std::string_view guess) {
+  const std::string& password = call.settings().requirepass;
+  if (user != "default" || (!password.empty() && !is_password(guess, password))) {
+    fail("WRONGPASS invalid username-password pair or user is disabled.");
+  }
+  call.engine.effects().set(call.session.modes, call.session.modes & ~kUnauthenticated);
+}
+
+void auth(Call& call) {
+  if (call.size() > 3) fail(kSyntaxError);
+  if (call.size() == 2 && call.settings().requirepass.empty()) {
+    fail(
+        "ERR AUTH <password> called without any password configured for the default user. Are you sure your "
+        "configuration is correct?");
+  }
+  log_in(call, call.size() == 3 ? call[1] : "default", call.words.back());
+  call.reply.ok();
+}
+
+void set_protocol(const Call& call, bool resp3) {
+  resp::Writer& writer = call.session.reply;
+  call.engine.effects().on_undo([&writer, old = writer.resp3()] { writer.set_resp3(old); });
+  writer.set_resp3(resp3);
+}
+
+void describe_server(const Call& call) {
+  resp::Writer& reply = call.reply;
+  reply.map(7);
+  for (const std::string_view word : {"server", "redis", "version"}) reply.bulk(word);
+  reply.bulk(kRedisVersion);
+  reply.bulk("proto");
+  reply.integer(reply.resp3() ? 3 : 2);
+  reply.bulk("id");
+  reply.integer(static_cast<int64_t>(call.session.id));
+  for (const std::string_view word : {"mode", "standalone", "role", "master", "modules"}) reply.bulk(word);
+  reply.array(0);
+}
+
+void hello(Call& call) {
+  int64_t protocol = call.reply.resp3() ? 3 : 2;
+  if (call.size() > 1) protocol = to_integer(call[1], "ERR Protocol version is not an integer or out of range");
+  if (protocol != 2 && protocol != 3) fail("NOPROTO unsupported protocol version");
+
+  Words credentials;
+  for (Options options = call.options(std::min<size_t>(2, call.size())); options;) {
+    if (options.take("auth", 2)) {
+      credentials = options.rest().first(2);
+      options.next();
+      options.next();
+    } else if (options.take("setname", 1)) {
+      set_client_name(call, options.next());
+    } else {
+      fail("ERR Syntax error in HELLO option '{}'", quoted(options.next()));
+    }
+  }
+  if (!credentials.empty()) log_in(call, credentials[0], credentials[1]);
+  if ((call.session.modes & kUnauthenticated) != 0 && !call.settings().requirepass.empty()) {
+    fail(
+        "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> "
+        "<pass> option can be used to authenticate the client and select the RESP protocol version at the same time");
+  }
+  set_protocol(call, protocol == 3);
+  describe_server(call);
+}
+
+void reset(Call& call) {
+  Session& session = call.session;
+  Effects& effects = call.engine.effects();
+  end_multi(call.engine, session);
+  unsubscribe_from_all(call.engine, session);
+  effects.set(session.database, &call.database_numbered(0));
+  set_client_name(call, "");
+  set_protocol(call, false);
+  if (!call.settings().requirepass.empty()) effects.set(session.modes, session.modes | kUnauthenticated);
+  call.reply.simple("RESET");
+}
+
+constexpr uint32_t kBeforeLogin = kNoScript | kLoading | kStale | kFast | kNoAuth | kAllowBusy;
+
 // clang-format off
 constexpr CommandRow kRows[] = {
     {"ping", ping, -1, kFast | kWhileSubscribed, {},
@@ -34,8 +126,14 @@ constexpr CommandRow kRows[] = {
      "message", "Answers with the message."},
     {"select", select, 2, kLoading | kStale | kFast, {},
      "index", "Switches the connection to another database."},
-    {"quit", quit, -1, kNoScript | kLoading | kStale | kFast | kNoAuth | kAllowBusy | kNotQueued | kWhileSubscribed, {},
+    {"quit", quit, -1, kBeforeLogin | kNotQueued | kWhileSubscribed, {},
      "", "Closes the connection."},
+    {"auth", auth, -2, kBeforeLogin, {},
+     "[username] password", "Logs the connection in as a user."},
+    {"hello", hello, -1, kBeforeLogin | kAfterMail, {},
+     "[protover [AUTH username password] [SETNAME clientname]]", "Chooses the protocol, and describes the server."},
+    {"reset", reset, 1, kBeforeLogin | kNotQueued | kWhileSubscribed | kAfterMail, {},
+     "", "Returns the connection to the state in which it began."},
 };
 // clang-format on
 
