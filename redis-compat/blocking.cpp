@@ -12,6 +12,7 @@ struct Waiter {
   uint64_t word_count;
   uint64_t first_key;
   uint64_t key_count;
+  int64_t deadline_ms;
   uint32_t database;
   uint8_t detail;  // the type that it waits for, and kOnAnyChange
   bool resp3;
@@ -45,12 +46,12 @@ void end_wait(Engine& engine, const Peer& peer, const ClientRecord& record, std:
   if (!reply.empty()) engine.effects().send({peer.identity, record.id}, Mail::reply, reply);
 }
 
-// False if the waiter goes on waiting.
-bool serve(Engine& engine, const partition::Database& database, const Note& note) {
+// If the waiter goes on waiting, returns its Wait::retry_ms.
+std::optional<int64_t> serve(Engine& engine, const partition::Database& database, const Note& note) {
   shm::Transaction& transaction = engine.transaction();
   const Peer& peer = engine.peer_of(note.identity);
   transaction.lock(peer.lock);
-  if (!is_current(transaction, note.identity)) return false;
+  if (!is_current(transaction, note.identity)) return kNoDeadline;
   const auto& record = transaction.at<ClientRecord>(note.who);
   const auto& waiter = transaction.at<Waiter>(record.waiter);
   const std::vector<std::string_view> words = waiter.words();
@@ -60,9 +61,9 @@ bool serve(Engine& engine, const partition::Database& database, const Note& note
   stand_in.database = &database;
   stand_in.reply.set_resp3(waiter.resp3);
   engine.run_nested(stand_in, stand_in.reply, *engine.commands().resolve(words), words, Call::Caller::waker);
-  if (stand_in.reply.buffer().empty()) return false;
+  if (stand_in.reply.buffer().empty()) return stand_in.blocked_until_ms;
   end_wait(engine, peer, record, stand_in.reply.buffer().view());
-  return true;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -79,8 +80,8 @@ void start_waiting(const Call& call, const Wait& wait) {
   transaction.set(session.record->waiter, block);
 
   const auto detail = static_cast<uint8_t>(static_cast<uint8_t>(wait.type) | (wait.on_any_change ? kOnAnyChange : 0));
-  const Waiter& waiter = *transaction.fresh<Waiter>(block) = {words.size(),        wait.first_key, wait.key_count,
-                                                              call.database.index, detail,         call.reply.resp3()};
+  const Waiter& waiter = *transaction.fresh<Waiter>(block) = {
+      words.size(), wait.first_key, wait.key_count, wait.deadline_ms, call.database.index, detail, call.reply.resp3()};
   char* next = transaction.fresh<char>(block + sizeof(Waiter));
   for (const std::string_view word : words) next = copy_bytes(copy_bytes(next, bytes_of(uint64_t{word.size()})), word);
 
@@ -90,7 +91,7 @@ void start_waiting(const Call& call, const Wait& wait) {
     if (notes.size() == 0 || notes[notes.size() - 1] != note) notes.add(note);
   }
   call.engine.effects().set(session.modes, session.modes | kBlocked);
-  session.blocked_until_ms = wait.deadline_ms;
+  session.blocked_until_ms = std::min(wait.deadline_ms, wait.retry_ms);
 }
 
 void serve_waiters(Engine& engine, const partition::Database& database, std::string_view key_name) {
@@ -107,7 +108,7 @@ void serve_waiters(Engine& engine, const partition::Database& database, std::str
     const size_t count = notes.size();
     while (index < count && !wants_it(notes[index])) ++index;
     if (index >= count) return;
-    if (!serve(engine, database, notes[index])) ++index;
+    if (serve(engine, database, notes[index])) ++index;
   }
 }
 
@@ -120,6 +121,23 @@ bool stop_waiting(Engine& engine, const Peer& peer, const ClientRecord& record, 
   if (end == WaitEnd::error) engine.reply_error(reply, "UNBLOCKED client unblocked via CLIENT UNBLOCK");
   end_wait(engine, peer, record, reply.buffer().view());
   return true;
+}
+
+void retry_or_time_out(Engine& engine, Session& session) {
+  shm::Transaction& transaction = engine.transaction();
+  const Peer& peer = engine.peer();
+  const ClientRecord& record = *session.record;
+  transaction.lock(peer.lock);
+  if (record.waiter == 0) return;
+  const auto& waiter = transaction.at<Waiter>(record.waiter);
+  if (session.blocked_until_ms >= waiter.deadline_ms) {
+    stop_waiting(engine, peer, record, WaitEnd::timeout);
+    return;
+  }
+  engine.keyspace().read_clock();
+  if (const auto retry_ms = serve(engine, *session.database, note_for(transaction, peer, record, waiter))) {
+    engine.effects().set(session.blocked_until_ms, std::min(waiter.deadline_ms, *retry_ms));
+  }
 }
 
 }  // namespace shmdis::compat

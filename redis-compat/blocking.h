@@ -13,6 +13,8 @@ namespace shmdis::compat {
 // Each runs inside a transaction.
 void start_waiting(const Call& call, const Wait& wait);
 void serve_waiters(Engine& engine, const partition::Database& database, std::string_view key_name);
+// For a client of this thread whose Session::blocked_until_ms has passed.
+void retry_or_time_out(Engine& engine, Session& session);
 
 enum class WaitEnd : uint8_t { timeout, error, silence };
 // False if the client is not waiting.

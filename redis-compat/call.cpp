@@ -75,6 +75,7 @@ int64_t Call::deadline_in_ms(std::string_view word) const {
 
 bool Call::block(const Wait& wait) const {
   if (caller == Caller::client) start_waiting(*this, wait);
+  if (caller == Caller::waker) session.blocked_until_ms = wait.retry_ms;
   return caller == Caller::client || caller == Caller::waker;
 }
 

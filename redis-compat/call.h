@@ -59,10 +59,11 @@ class Options {
 struct Wait {
   size_t first_key;  // an index of the words
   size_t key_count;
-  Type type;                   // the command runs again whenever one of the keys changes and holds this type
-  int64_t deadline_ms;         // then it replies with a null array
-  bool on_any_change = false;  // also run it when a key is deleted or takes another type, so that it can fail
-  Words words = {};            // to run in place of the original, with its keys at the same indexes
+  Type type;                       // the command runs again whenever one of the keys changes and holds this type
+  int64_t deadline_ms;             // then it replies with a null array
+  bool on_any_change = false;      // also run it when a key is deleted or takes another type, so that it can fail
+  Words words = {};                // to run in place of the original, with its keys at the same indexes
+  int64_t retry_ms = kNoDeadline;  // also run it at this time
 };
 
 // One run of one command: all that a handler needs. A handler runs inside a transaction, the same from a socket, MULTI

@@ -98,6 +98,8 @@ constexpr auto kDirectives = std::to_array<Directive>({
         .or_named("list-max-ziplist-size"),
     acts("stream-node-max-bytes", memory(), kField<&S::stream_node_max_bytes>),
     acts("stream-node-max-entries", integer(), kField<&S::stream_node_max_entries>),
+    acts("stream-idmp-duration", integer(1, 86400), kField<&S::stream_idmp_duration_seconds>),
+    acts("stream-idmp-maxsize", integer(1, 10000), kField<&S::stream_idmp_maxsize>),
     acts("hll-sparse-max-bytes", memory(), kField<&S::hll_sparse_max_bytes>),
     acts("notify-keyspace-events", kText, kEventClassesField),
     acts("tracking-table-max-keys", integer(), kField<&S::tracking_table_max_keys>),
@@ -254,8 +256,6 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("set-proc-title", kBoolean, "yes").fixed(),
     inert("shutdown-timeout", integer(0, kIntMax), "10"),
     inert("stop-writes-on-bgsave-error", kBoolean, "yes"),
-    inert("stream-idmp-duration", integer(1, 86400), "100"),
-    inert("stream-idmp-maxsize", integer(1, 10000), "100"),
     inert("syslog-facility", choice("user, local0, local1, local2, local3, local4, local5, local6, local7"), "local0")
         .fixed(),
     inert("syslog-ident", kText, "redis").fixed(),

@@ -96,7 +96,7 @@ bool Engine::disconnect(Session& session) {
 }
 
 bool Engine::time_out(Session& session) {
-  if (!try_transact([&] { stop_waiting(*this, peer_, *session.record, WaitEnd::timeout); })) return false;
+  if (!try_transact([&] { retry_or_time_out(*this, session); })) return false;
   deliver_mail();  // it may have been served just in time
   return true;
 }

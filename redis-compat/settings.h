@@ -80,6 +80,8 @@ struct Settings {
   int list_max_listpack_size = -2;
   uint64_t stream_node_max_bytes = 4096;
   uint64_t stream_node_max_entries = 100;
+  uint32_t stream_idmp_duration_seconds = 100;
+  uint32_t stream_idmp_maxsize = 100;
   uint64_t hll_sparse_max_bytes = 3000;
 
   // Notifications and monitoring.

@@ -2,6 +2,10 @@
 
 namespace shmdis::partition::stream {
 
+std::string_view Pending::consumer_name(const char* base) const {
+  return is_released() ? "" : block_at<Consumer>(base, delivery.consumer).name();
+}
+
 void Group::for_each_by_time(const char* base, FunctionRef<bool(const Pending&)> visit) const {
   for (shm::Offset block = earliest; block != 0 && visit(block_at<Pending>(base, block));) {
     block = block_at<Pending>(base, block).later;

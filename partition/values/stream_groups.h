@@ -21,6 +21,11 @@ struct Pending {
 
   [[nodiscard]] const StreamId& key() const { return id; }
   [[nodiscard]] bool is_released() const { return delivery.consumer == 0; }
+  [[nodiscard]] bool is_idle(int64_t now_ms, int64_t least_ms) const {
+    return is_released() || least_ms <= 0 || now_ms - delivery.time_ms >= least_ms;
+  }
+  // Empty once released.
+  [[nodiscard]] std::string_view consumer_name(const char* base) const;
   // The count after one more delivery.
   [[nodiscard]] int64_t next_count() const { return delivery.count + (delivery.count < INT64_MAX ? 1 : 0); }
 };

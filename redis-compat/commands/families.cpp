@@ -23,6 +23,11 @@ Family sort_commands();
 Family sorted_set_algebra_commands();
 Family sorted_set_commands();
 Family sorted_set_range_commands();
+Family stream_commands();
+Family stream_group_commands();
+Family stream_info_commands();
+Family stream_pending_commands();
+Family stream_read_commands();
 Family string_commands();
 Family substring_commands();
 Family transaction_commands();
@@ -51,6 +56,11 @@ std::vector<Family> all_families() {
       sorted_set_algebra_commands(),
       sorted_set_commands(),
       sorted_set_range_commands(),
+      stream_commands(),
+      stream_group_commands(),
+      stream_info_commands(),
+      stream_pending_commands(),
+      stream_read_commands(),
       string_commands(),
       substring_commands(),
       transaction_commands(),
