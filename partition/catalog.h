@@ -47,6 +47,8 @@ struct alignas(shm::kCacheLineBytes) Partition {
   uint64_t expired_parts;
   uint64_t evicted;
   uint64_t sweep_position;
+  uint64_t tracked_keys;  // those with a note from a client that caches them
+  uint64_t tracking_notes;
 };
 
 // The partitions follow it in the same block.

@@ -45,7 +45,8 @@ void Item::changed() const {
     return;
   }
   count_change();
-  if ((partition_->has_notes != 0 || keyspace_->observing_all_) && keyspace_->observer_ != nullptr) [[unlikely]] {
+  if ((partition_->has_notes | shm::peek(*keyspace_->observing_all_)) != 0 && keyspace_->observer_ != nullptr)
+      [[unlikely]] {
     keyspace_->observer_->changed(*this);
   }
 }

@@ -97,6 +97,10 @@ const Entry* Keyspace::expire(Item item, size_t most_parts) {
   return item.entry_;
 }
 
+const Entry* Keyspace::meet_expired(Item item) {
+  return keeping_expired_ && item.deadline_ms() < now_ms_ ? nullptr : expire(item, SIZE_MAX);
+}
+
 void Keyspace::evict(Item& item) {
   item.remove();
   ++transaction_.edit(item.partition().evicted);
@@ -115,6 +119,7 @@ void Keyspace::clear(const Space& space, const shm::Budget& budget) {
 
 void Keyspace::flush(const Database& database) {
   lock(database);
+  if (observer_ != nullptr) observer_->replacing_database();
   for (const Partition& partition : database) {
     if (partition.has_notes != 0 && observer_ != nullptr) observer_->replacing(database, partition, nullptr);
     shm::poke(partition.changes, partition.changes + partition.data.table.size());
@@ -122,18 +127,19 @@ void Keyspace::flush(const Database& database) {
   }
 }
 
-void Keyspace::clear_notes(const Database& database) {
-  lock(database);
-  for (const Partition& partition : database) {
-    clear(partition.notes, catalog_.system.budget);
-    transaction_.set(partition.has_notes, 0);
-  }
+void Keyspace::clear_notes(const Partition& partition) {
+  transaction_.settle();  // pending frees name the heaps by address
+  clear(partition.notes, catalog_.system.budget);
+  transaction_.set(partition.has_notes, 0);
+  transaction_.set(partition.tracked_keys, 0);
+  transaction_.set(partition.tracking_notes, 0);
 }
 
 void Keyspace::swap(const Database& first, const Database& second) {
   if (&first == &second) return;
   lock(first.index < second.index ? first : second);
   lock(first.index < second.index ? second : first);
+  if (observer_ != nullptr) observer_->replacing_database();
   const auto overwrite = [&](const Space& space, const Space& with) {
     space.table.assign(transaction_, with.table);
     transaction_.set(space.part_deadline_keys, with.part_deadline_keys);

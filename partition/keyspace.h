@@ -17,10 +17,12 @@ class Observer {
  public:
   enum class Event : uint8_t { missed, created, expired, evicted };
 
-  // For each change in a partition that has notes, or anywhere while Keyspace::observe_all_changes is on.
+  // For each change in a partition that has notes, or anywhere; see Keyspace::observe_all_changes_while.
   virtual void changed(const Item& item) = 0;
   // For each partition that has notes, before all its keys are flushed or swapped with those of `other`.
   virtual void replacing(const Database& database, const Partition& partition, const Partition* other) = 0;
+  // Before that, once the databases are locked.
+  virtual void replacing_database() {}
   // While Keyspace::observe_events is on.
   virtual void happened(const Item& item, Event event) = 0;
   virtual void parts_expired(const Item& item, std::span<const std::string_view> names) = 0;
@@ -63,10 +65,13 @@ class Keyspace {
   void freeze_time(bool frozen) { time_frozen_ = frozen; }
 
   void set_observer(Observer* observer) { observer_ = observer; }
-  void observe_all_changes(bool on) { observing_all_ = on; }
+  // `flag` is in the store, so that setting it takes effect in every thread at once.
+  void observe_all_changes_while(const uint64_t& flag) { observing_all_ = &flag; }
   void observe_events(bool on) { observing_events_ = on; }
   // Whether reads count as uses for eviction.
   void set_touching(bool on) { touching_ = on; }
+  // Leaves an expired key in place, though it is still not found. Only for commands that create no key.
+  void keep_expired_keys(bool on) { keeping_expired_ = on; }
 
   [[gnu::always_inline]] void lock(const Partition& partition) {
     transaction_.lock(partition.lock);
@@ -102,7 +107,7 @@ class Keyspace {
     lock(partition);
     const Entry* entry = search(partition.data, key);
     if (entry != nullptr && entry->prefix != Entry::Prefix::none && entry->first_deadline_ms() < now_ms_) [[unlikely]] {
-      entry = expire({*this, database, partition, partition.data, key, entry}, SIZE_MAX);
+      entry = meet_expired({*this, database, partition, partition.data, key, entry});
     }
     return {*this, database, partition, partition.data, key, entry};
   }
@@ -126,8 +131,8 @@ class Keyspace {
   void swap(const Database& first, const Database& second);
   // Frees a space of a locked partition, telling nobody.
   void clear(const Space& space, const shm::Budget& budget);
-  // Forgets every note. For a server that is starting.
-  void clear_notes(const Database& database);
+  // Forgets every note of a locked partition.
+  void clear_notes(const Partition& partition);
 
   // Runs `work` as a whole transaction that the observer hears of.
   void transact(FunctionRef<void()> work);
@@ -149,9 +154,11 @@ class Keyspace {
 
  private:
   friend class Item;
+  static constexpr uint64_t kNever = 0;
 
   const Database* view(uint32_t index);
   void agree_on_time(const Partition& partition);
+  const Entry* meet_expired(Item item);
   void announce(const Item& item, Observer::Event event) const {
     if (observing_events_) [[unlikely]] {
       if (item.space_ == &item.partition().data && item.database_ != system_) observer_->happened(Item(item), event);
@@ -164,8 +171,9 @@ class Keyspace {
   int64_t now_ms_;
   bool touching_ = true;
   bool time_frozen_ = false;
-  bool observing_all_ = false;
+  bool keeping_expired_ = false;
   bool observing_events_ = false;
+  const uint64_t* observing_all_ = &kNever;
   Observer* observer_ = nullptr;
   const Catalog& catalog_;
   Clock clock_;

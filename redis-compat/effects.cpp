@@ -59,8 +59,6 @@ void Effects::on_undo(std::function<void()> action) {
   undo_actions_.push_back(std::move(action));
 }
 
-void Effects::flushed() {}
-
 void Effects::roll_back(const Mark& mark) {
   for (; undo_actions_.size() > mark.undo_actions; undo_actions_.pop_back()) undo_actions_.back()();
   letters_.resize(mark.letters);
@@ -76,6 +74,7 @@ void Effects::committing() {
     ready_keys_[index].database = nullptr;
     serve_waiters(engine_, *ready.database, ready.name);
   }
+  engine_.tracking().post();
   // In order of the mailboxes' locks, and within each in the order sent.
   std::sort(letters_.begin(), letters_.end(), [](const Letter& a, const Letter& b) {
     return std::pair(a.identity % shm::kSlots, a.start) < std::pair(b.identity % shm::kSlots, b.start);
@@ -127,10 +126,12 @@ void Effects::ring_doorbells() {
 }
 
 void Effects::changed(const partition::Item& item) {
-  if (item.partition().has_notes != 0 && item.database().index != partition::kSystemDatabase) {
-    touch(item.database(), item.key());
-  }
+  if (item.database().index == partition::kSystemDatabase) return;
+  engine_.tracking().changed(item);
+  if (item.partition().has_notes != 0) touch(item.database(), item.key());
 }
+
+void Effects::replacing_database() { engine_.tracking().invalidate_all(); }
 
 void Effects::touch(const partition::Database& database, const partition::Key& key) {
   bool awaited = false;

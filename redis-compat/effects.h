@@ -13,6 +13,8 @@ enum class Mail : uint8_t {
   push,   // a RESP3 push, which a RESP2 client gets as an array
   reply,  // ends a client's wait
   kill,
+  invalidation,  // these two are for Tracking
+  broken_redirect,
 };
 
 // All that a transaction does beyond changing keys, held back so that it happens exactly when the transaction commits.
@@ -41,8 +43,6 @@ class Effects final : public partition::Observer {
     on_undo([&field, old = field] { field = old; });
     field = std::move(value);
   }
-  // Call after FLUSHDB or FLUSHALL.
-  void flushed();
 
   [[nodiscard]] bool pending() const { return pending_; }
   [[nodiscard]] Mark mark() const {
@@ -76,6 +76,7 @@ class Effects final : public partition::Observer {
   void changed(const partition::Item& item) override;
   void replacing(const partition::Database& database, const partition::Partition& partition,
                  const partition::Partition* other) override;
+  void replacing_database() override;
   void happened(const partition::Item& item, Event event) override;
   void parts_expired(const partition::Item& item, std::span<const std::string_view> names) override;
   void touch(const partition::Database& database, const partition::Key& key);

@@ -78,7 +78,7 @@ size_t Engine::run(Session& session, const resp::Batch& batch) {
     if (session.modes == 0 && request.command != nullptr) [[likely]] {
       perform(session, request);
     } else if ((session.modes & kHalted) == 0) {
-      screen(session, request);
+      (session.modes & kClientModes) != 0 ? screen_with_client_modes(session, request) : screen(session, request);
     } else {
       break;
     }
@@ -91,7 +91,7 @@ size_t Engine::run(Session& session, const resp::Batch& batch) {
   }
   session.activity.commands += done;
   session.activity.last_active_ms = keyspace_.now_ms();
-  effects_.ring_doorbells();
+  send_mail();
   return done;
 }
 
@@ -138,6 +138,9 @@ void Engine::lock_keys(const Session& session, const Request& request) {
   const size_t reply_size = session.reply.buffer().size();
   if (command.key_shape >= KeyShape::range && request.words.size() > 2) lock_keys(session, request);
   invoke(session, session.reply, request, Call::Caller::client);
+  if ((session.modes & kTracking) != 0) [[unlikely]] {
+    tracking_.ran(session, command, request.words);
+  }
   if (effects_.pending()) [[unlikely]] {
     commit_with_effects(session, command, reply_size);
   } else {
@@ -278,6 +281,9 @@ bool Engine::run_nested(Session& session, resp::Writer& reply, const Command& co
   try {
     if (refusable && in_script && over_limit(session)) return fail_alone(kOutOfMemory);
     invoke(session, reply, {&command, words, nullptr}, caller);
+    if ((session.modes & kTracking) != 0) [[unlikely]] {
+      tracking_.ran(session, command, words);
+    }
   } catch (const CommandError& error) {
     return fail_alone(error.text);
   } catch (const shm::OutOfMemory&) {

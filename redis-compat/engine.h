@@ -7,6 +7,7 @@
 #include "redis-compat/call.h"
 #include "redis-compat/command_table.h"
 #include "redis-compat/effects.h"
+#include "redis-compat/pause.h"
 #include "redis-compat/session.h"
 #include "redis-compat/settings.h"
 #include "resp/parser.h"
@@ -61,6 +62,7 @@ class Engine {
   [[nodiscard]] shm::Transaction& transaction() const { return transaction_; }
   [[nodiscard]] partition::Keyspace& keyspace() { return keyspace_; }
   [[nodiscard]] Effects& effects() { return effects_; }
+  [[nodiscard]] Tracking& tracking() { return tracking_; }
   [[nodiscard]] Host& host() const { return host_; }
   [[nodiscard]] const CommandTable& commands() const { return commands_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
@@ -126,6 +128,12 @@ class Engine {
   bool lacks_memory(const Session& session, const Command& command);
   void reject(Session& session, const Command* command, std::string_view error);
 
+  // engine_client_modes.cpp
+  void screen_with_client_modes(Session& session, const Request& request);
+  // Parks the session if a command with these flags must wait.
+  bool held_by_pause(Session& session, uint32_t flags);
+  void take_up_pause(const Pause& pause);
+
   // engine_sessions.cpp
   void reload();
   void send_mail();
@@ -161,6 +169,10 @@ class Engine {
   partition::Evictor evictor_;
   partition::Housekeeper housekeeper_;
   NoteSweeper note_sweeper_;
+  Tracking tracking_{*this};
+  Pause pause_;
+  bool holding_mail_ = false;
+  bool has_mourned_ = false;  // for the thread that had this slot before
 };
 
 }  // namespace shmdis::compat

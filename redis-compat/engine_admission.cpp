@@ -30,6 +30,7 @@ void Engine::screen(Session& session, const Request& request) {
   }
   const Command& command = *request.command;
   if (const std::string error = objection(session, request); !error.empty()) return reject(session, &command, error);
+  if ((session.modes & kMayPause) != 0 && held_by_pause(session, effective_flags(session, command))) return;
   if ((session.modes & kInMulti) == 0 || (command.flags & kNotQueued) != 0) return perform_screened(session, request);
 
   if (over_limit(session) && (command.flags & kDenyOom) != 0 &&

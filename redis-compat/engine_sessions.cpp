@@ -66,6 +66,10 @@ void Engine::reload() {
   keyspace_.observe_events(notified_classes_ != 0);
   timing_mask_ = kTimeOneCallIn - 1;
   host_.apply(settings_);
+  Pause pause;
+  transact_patiently([&] { pause = load_pause(*this); });
+  take_up_pause(pause);
+  peer_.loaded_version = version_;
 }
 
 void Engine::connect(Session& session, int descriptor) {
@@ -75,6 +79,7 @@ void Engine::connect(Session& session, int descriptor) {
   session.database = &keyspace_.open(0);
   session.activity.last_active_ms = keyspace_.now_ms();
   if (!settings_.requirepass.empty()) session.modes |= kUnauthenticated;
+  if (pause_.in_force()) session.modes |= kMayPause;
   sessions_.emplace(session.id, &session);
   count(statistics().connections_received);
   try {
@@ -89,6 +94,7 @@ bool Engine::disconnect(Session& session) {
   return try_transact([&] {
     remove_watches(*this, session.watched);
     unsubscribe_from_all(*this, session);
+    tracking_.stop(session);
     if (session.record == nullptr) return;
     stop_waiting(*this, peer_, *session.record, WaitEnd::silence);
     remove_client(keyspace_, peer_, *session.record);
@@ -113,6 +119,9 @@ ClientRecord::Activity Engine::activity_of(const Session& session) {
   }
   activity.last_command = session.last_command != nullptr ? session.last_command->id + 1 : 0;
   activity.resp3 = session.reply.resp3();
+  activity.redirect_id = session.tracking.redirect.client_id;
+  activity.tracks_prefixes = !session.tracking.prefixes.empty();
+  activity.redirect_broken = session.tracking.redirect_broken;
   return activity;
 }
 
@@ -127,6 +136,7 @@ void Engine::publish_output(const Session& session) {
 }
 
 void Engine::deliver_mail() {
+  if (holding_mail_) return;
   peer_.doorbell_rung = 0;
   while (!peer_.mailbox.empty()) {
     transact_patiently([&] {
@@ -146,11 +156,15 @@ void Engine::deliver_mail() {
     }
   }
   if (incoming_mail_.capacity() > kKeptMailBytes) incoming_mail_.release();
+  if (tracking_.has_bounces()) try_transact([&] { tracking_.send_bounces(); });
 }
 
 void Engine::deliver(uint64_t client_id, Mail kind, std::string_view payload) {
   const auto found = sessions_.find(client_id);
-  if (found == sessions_.end() || (found->second->modes & (kKilled | kClosing)) != 0) return;
+  if (found == sessions_.end() || (found->second->modes & (kKilled | kClosing)) != 0) {
+    if (kind == Mail::invalidation) tracking_.deliver_invalidation(nullptr, client_id, payload);
+    return;
+  }
   Session& session = *found->second;
   switch (kind) {
     case Mail::push:
@@ -158,9 +172,15 @@ void Engine::deliver(uint64_t client_id, Mail kind, std::string_view payload) {
       session.reply.raw(payload.substr(1));
       break;
     case Mail::reply:
-      session.reply.raw(payload);
+      if ((session.modes & kMuted) == 0) session.reply.raw(payload);
       session.modes &= ~kBlocked;
       session.activity.last_active_ms = partition::Keyspace::system_time_ms();
+      break;
+    case Mail::invalidation:
+      tracking_.deliver_invalidation(&session, client_id, payload);
+      break;
+    case Mail::broken_redirect:
+      Tracking::deliver_broken_redirect(session, payload);
       break;
     case Mail::kill:
       session.modes |= kKilled;
@@ -175,13 +195,15 @@ bool Engine::do_housekeeping() {
   if (!abandoned_watches_.empty() && try_transact([&] { remove_watches(*this, abandoned_watches_); })) {
     abandoned_watches_.clear();
   }
+  if (!has_mourned_) has_mourned_ = try_transact([&] { tracking_.mourn(); });
   bool more = false;
   try {
     more = note_sweeper_.step(keyspace_);
   } catch (const shm::Busy&) {
     more = false;
   }
-  more |= housekeeper_.work(kHousekeepingSlice);
+  if (transaction_.slot_index() == 0 && tracking_.overfull()) more |= try_transact([&] { tracking_.trim(); });
+  if (!pause_.in_force()) more |= housekeeper_.work(kHousekeepingSlice);
   send_mail();
   return more;
 }

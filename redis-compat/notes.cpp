@@ -12,7 +12,21 @@ size_t Notes::index_of(const Note& note) const {
   return index;
 }
 
+bool Notes::has_tracker() const {
+  size_t index = size();
+  while (index > 0 && (*this)[index - 1].kind != Note::Kind::tracker) --index;
+  return index > 0;
+}
+
+// Call it before adding, or after removing.
+void Notes::count_trackers(int64_t notes) const {
+  shm::Transaction& transaction = item_.keyspace().transaction();
+  transaction.edit(item_.partition().tracking_notes) += notes;
+  if (!has_tracker()) transaction.edit(item_.partition().tracked_keys) += notes > 0 ? 1 : -1;
+}
+
 void Notes::add(const Note& note) {
+  if (note.kind == Note::Kind::tracker) count_trackers(1);
   if (!item_) return item_.assign(Type::string, bytes_of(note), kNoDeadline);
   store(item_.splice(item_.value().size(), 0, sizeof note), note);
 }
@@ -34,10 +48,16 @@ void Notes::remove_if(FunctionRef<bool(const Note&)> unwanted) {
   while (first < count && !unwanted((*this)[first])) ++first;
   if (first == count) return;
   std::string kept(item_.value().substr(0, first * sizeof(Note)));
-  for (size_t index = first + 1; index < count; ++index) {
-    if (const Note note = (*this)[index]; !unwanted(note)) kept += bytes_of(note);
+  int64_t trackers = 0;
+  for (size_t index = first; index < count; ++index) {
+    if (const Note note = (*this)[index]; index > first && !unwanted(note)) {
+      kept += bytes_of(note);
+    } else if (note.kind == Note::Kind::tracker) {
+      ++trackers;
+    }
   }
   kept.empty() ? item_.remove() : item_.assign(Type::string, kept, kNoDeadline);
+  if (trackers > 0) count_trackers(-trackers);
 }
 
 bool NoteSweeper::step(partition::Keyspace& keyspace) {

@@ -7,10 +7,10 @@
 namespace shmdis::compat {
 
 struct Note {
-  enum class Kind : uint8_t { watcher, waiter, subscriber };
+  enum class Kind : uint8_t { watcher, waiter, subscriber, tracker };
 
   uint64_t identity;  // of the thread that wrote it; see is_current
-  uint64_t who : 48;  // a WatchedKey's token, the offset of a waiter's ClientRecord, or a subscriber's id
+  uint64_t who : 48;  // a WatchedKey's token, the offset of a waiter's ClientRecord, or a client's id
   Kind kind : 8;
   uint8_t detail;  // for a waiter, what it waits for
 
@@ -30,12 +30,14 @@ class Notes {
   [[nodiscard]] bool contains(const Note& note) const { return index_of(note) < size(); }
 
   void add(const Note& note);
-  // Whether it was there.
+  // Whether it was there. Not for a tracker's.
   bool remove(const Note& note);
   void remove_if(FunctionRef<bool(const Note&)> unwanted);
 
  private:
   [[nodiscard]] size_t index_of(const Note& note) const;
+  [[nodiscard]] bool has_tracker() const;
+  void count_trackers(int64_t notes) const;
 
   partition::Item item_;
 };

@@ -10,12 +10,14 @@ namespace shmdis::compat {
 // database, so it can be listed, and a change to it is part of a transaction.
 class Registry {
  public:
-  enum class Kind : uint8_t { channels, patterns, shard_channels };
+  enum class Kind : uint8_t { channels, patterns, shard_channels, trackers };
 
   Registry(partition::Keyspace& keyspace, Kind kind);
 
   // Needs no lock.
   [[nodiscard]] bool empty() const { return shm::peek(partition_.has_notes) == 0; }
+  // A word of the store that is zero exactly while it is empty.
+  [[nodiscard]] const uint64_t& occupied() const { return partition_.has_notes; }
 
   void add(std::string_view name, const Address& client);
   void remove(std::string_view name, const Address& client);

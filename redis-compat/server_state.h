@@ -22,6 +22,7 @@ struct Peer {
   uint64_t identity;                             // of the transaction that these belong to
   shm::Mailbox mailbox;
   mutable std::atomic<uint32_t> doorbell_rung;
+  mutable std::atomic<uint64_t> loaded_version;  // the ServerState::version that its thread has taken up
   shm::Offset first_client;
   shm::Heap heap;  // mail, and the clients' records
   alignas(shm::kCacheLineBytes) Statistics statistics;
@@ -37,6 +38,7 @@ struct ServerState {
   // Raised, with no journal, by whoever changes something that threads keep a copy of, while it holds that thing's
   // lock. They then load all such things again.
   alignas(shm::kCacheLineBytes) mutable std::atomic<uint64_t> version;
+  mutable std::atomic<uint64_t> prefix_version;  // the same, for the prefixes that clients track
   // Set when a server starts.
   uint64_t run_id[3];
   int64_t started_ms;

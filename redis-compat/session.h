@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "redis-compat/clients.h"
+#include "redis-compat/tracking.h"
 #include "resp/writer.h"
 
 namespace shmdis::compat {
@@ -28,6 +29,10 @@ inline constexpr uint32_t kReplyOff = 1U << 21;
 inline constexpr uint32_t kSkipReply = 1U << 22;  // for one command
 inline constexpr uint32_t kNoTouch = 1U << 23;
 inline constexpr uint32_t kTracking = 1U << 24;
+inline constexpr uint32_t kSkipNextReply = 1U << 25;
+inline constexpr uint32_t kMayPause = 1U << 26;  // a pause has begun, and may not have ended
+inline constexpr uint32_t kMuted = kReplyOff | kSkipReply;
+inline constexpr uint32_t kClientModes = kMuted | kSkipNextReply | kNoTouch | kTracking | kMayPause;
 // While any of these is set, the session runs no commands.
 inline constexpr uint32_t kHalted = kBlocked | kParked | kClosing | kKilled;
 
@@ -61,6 +66,7 @@ struct Session {
   int64_t blocked_until_ms = 0;
   int64_t parked_since_ms = 0;
 
+  TrackingOptions tracking;
   CommandQueue queue;
   std::vector<WatchedKey> watched;
   std::array<std::set<std::string, std::less<>>, 3> subscriptions;  // by Topic

@@ -158,7 +158,8 @@ void Connection::settle() {
   engine_.publish_output(*this);
 
   const bool parked = (modes & compat::kParked) != 0;
-  const bool finished = (modes & compat::kClosing) != 0 || (input_ended_ && !parked);
+  const bool paused = parked && (modes & compat::kPaused) != 0;
+  const bool finished = (modes & compat::kClosing) != 0 || (input_ended_ && (!parked || paused));
   if ((modes & compat::kKilled) != 0 || (finished && (output.empty() || (modes & compat::kBlocked) != 0)))
     return close();
 
@@ -179,9 +180,9 @@ void Connection::settle() {
       static_cast<Connection*>(poll->data)->on_socket_event(status, ready);
     });
   }
-  if (parked) {
+  if (parked && !paused) {
     start_timer(kRetryMs);
-  } else if ((modes & compat::kBlocked) != 0 && blocked_until_ms != compat::kNoDeadline) {
+  } else if (paused || ((modes & compat::kBlocked) != 0 && blocked_until_ms != compat::kNoDeadline)) {
     start_timer(blocked_until_ms - now_ms() + 1);
   }
 }

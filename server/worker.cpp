@@ -121,6 +121,7 @@ void Worker::destroy(Connection& connection) {
 void Worker::answer_doorbell() {
   char rings[256];
   std::ignore = read(doorbells_[engine_.transaction().slot_index()].get(), rings, sizeof rings);
+  engine_.refresh();
   engine_.deliver_mail();
   resume_woken();
 }

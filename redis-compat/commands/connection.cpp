@@ -111,6 +111,9 @@ void reset(Call& call) {
   unsubscribe_from_all(call.engine, session);
   effects.set(session.database, &call.database_numbered(0));
   set_client_name(call, "");
+  call.engine.tracking().stop(session);
+  effects.set(session.modes, session.modes & ~(kMuted | kNoTouch));
+  effects.set(session.activity.no_evict, false);
   set_protocol(call, false);
   if (!call.settings().requirepass.empty()) effects.set(session.modes, session.modes | kUnauthenticated);
   call.reply.simple("RESET");

@@ -4,6 +4,7 @@ namespace shmdis::compat {
 
 Family bitmap_commands();
 Family client_commands();
+Family client_mode_commands();
 Family config_commands();
 Family connection_commands();
 Family counter_commands();
@@ -37,6 +38,7 @@ std::vector<Family> all_families() {
   return {
       bitmap_commands(),
       client_commands(),
+      client_mode_commands(),
       config_commands(),
       connection_commands(),
       counter_commands(),

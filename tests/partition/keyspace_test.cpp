@@ -238,7 +238,8 @@ TEST(Keyspace, NotesStayThroughAFlushAndAreOutsideTheBudget) {
   EXPECT_EQ(store.used_pages(), 0U);
   EXPECT_TRUE(store.audit());
   store.run([&] {
-    keyspace.clear_notes(store.database());
+    keyspace.lock(store.database());
+    for (const Partition& partition : store.database()) keyspace.clear_notes(partition);
     EXPECT_FALSE(notes());
   });
   EXPECT_TRUE(store.audit());
