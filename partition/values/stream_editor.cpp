@@ -99,6 +99,7 @@ size_t StreamEditor::trim(const StreamTrim& trim) {
   for (size_t rank = 0; rank < root().nodes.size() && size() > trim.kept_size;) {
     const Node& node = root().nodes.at(base(), rank);
     if (trim.most != 0 && old_size - size() + node.fill.live > trim.most) break;
+    if (trim.references == References::respect && is_unread(node.first_id)) break;
     const bool whole = size() - node.fill.live >= trim.kept_size &&
                        (!trim.least_kept_id || node.id(node.fill.count - 1) < *trim.least_kept_id);
     if (trim.references == References::keep && whole) {

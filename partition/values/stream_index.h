@@ -41,6 +41,11 @@ class Index {
   void for_each(const char* base, FunctionRef<void(const T&)> visit) const {
     for (shm::Tree::Cursor cursor = tree_.select(base, 0); cursor; cursor.next()) visit(at(base, cursor));
   }
+  [[nodiscard]] bool any_of(const char* base, FunctionRef<bool(const T&)> test) const {
+    shm::Tree::Cursor cursor = tree_.select(base, 0);
+    while (cursor && !test(at(base, cursor))) cursor.next();
+    return static_cast<bool>(cursor);
+  }
 
   // The key must be new.
   void insert(const shm::Arena& arena, const T& block) const {

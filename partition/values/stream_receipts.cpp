@@ -77,8 +77,9 @@ void Receipts::add(const shm::Arena& arena, std::string_view producer_name, std:
 }
 
 void Receipts::sweep(const shm::Arena& arena, int64_t now_ms, uint64_t turn) const {
-  if (producers.size() == 0) return;
-  free_lapsed(arena, now_ms, producers.at(arena.transaction().base(), turn % producers.size()));
+  for (uint64_t rank = 2 * turn; rank < 2 * turn + 2 && producers.size() != 0; ++rank) {
+    free_lapsed(arena, now_ms, producers.at(arena.transaction().base(), rank % producers.size()));
+  }
 }
 
 bool Receipts::free_lapsed(const shm::Arena& arena, int64_t now_ms, const Producer& producer) const {

@@ -46,7 +46,7 @@ struct Receipts {
   // `recall` must have found nothing. The producer's oldest receipt gives way if it has too many.
   void add(const shm::Arena& arena, std::string_view producer_name, std::string_view message, const StreamId& id) const;
   void count_duplicate(shm::Journal& journal) const { ++journal.edit(totals.duplicates); }
-  // Frees the lapsed receipts of one producer, chosen by `turn`.
+  // Frees the lapsed receipts of two producers, chosen by `turn`, which outpaces the one that an entry can add.
   void sweep(const shm::Arena& arena, int64_t now_ms, uint64_t turn) const;
   // A change of limits forgets every receipt.
   void set_limits(const shm::Arena& arena, const Limits& new_limits) const;

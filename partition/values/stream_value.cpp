@@ -136,13 +136,13 @@ std::optional<StreamEntry> StreamValue::back() const {
 
 StreamId StreamValue::first_id() const { return front().value_or(StreamEntry{kLeastId}).id; }
 
+bool StreamValue::is_unread(const StreamId& id) const {
+  return root_.groups.any_of(base_, [&](const Group& group) { return group.progress.last_id < id; });
+}
+
 bool StreamValue::is_needed(const StreamId& id) const {
-  bool needed = false;
-  root_.groups.for_each_from(base_, "", [&](const Group& group) {
-    needed = group.progress.last_id < id || group.pending.find(base_, id) != nullptr;
-    return !needed;
-  });
-  return needed;
+  return is_unread(id) ||
+         root_.groups.any_of(base_, [&](const Group& group) { return group.pending.find(base_, id) != nullptr; });
 }
 
 // Whether the group's count is known, and no entry from its place onwards has been deleted.

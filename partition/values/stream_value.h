@@ -54,6 +54,8 @@ class StreamValue {
   [[nodiscard]] StreamId first_id() const;
 
   [[nodiscard]] const stream::Group* group(std::string_view name) const { return root_.groups.find(base_, name); }
+  // Whether some group has yet to read this id.
+  [[nodiscard]] bool is_unread(const StreamId& id) const;
   // Whether some group has yet to read or acknowledge this id.
   [[nodiscard]] bool is_needed(const StreamId& id) const;
 

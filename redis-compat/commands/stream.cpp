@@ -249,10 +249,10 @@ void xcfgset(Call& call) {
 }
 
 void xidmprecord(Call& call) {
-  Item item = existing_stream(call);
   const StreamId id = to_stream_id(call[4]);
   if (call[2].empty()) fail("ERR producer ID must be non-empty");
   if (call[3].empty()) fail("ERR idempotent ID must be non-empty");
+  Item item = existing_stream(call);
   const StreamEditor editor(item);
   if (!editor.find(id)) fail("ERR No such message in stream");
   const stream::Receipts& receipts = editor.root().receipts;

@@ -48,7 +48,7 @@ void delete_each(Call& call) {
   for (Options options = call.options(kAcknowledges ? 3 : 2); options;) {
     if (take_references(options, references)) continue;
     if (!options.take("ids", 1)) fail(kSyntaxError);
-    ids = take_counted_ids(options, "ERR Number of IDs must be a positive integer",
+    ids = take_counted_ids(options, INT64_MAX, "ERR Number of IDs must be a positive integer",
                            "ERR The `numids` parameter must match the number of arguments");
   }
   call.reply.array(ids.size());
@@ -100,7 +100,7 @@ Release parse_release(Options options) {
   while (options) {
     if (options.take("ids", 1)) {
       release.ids =
-          take_counted_ids(options, "ERR numids must be a positive integer", "ERR number of IDs doesn't match numids");
+          take_counted_ids(options, INT32_MAX, "ERR numids must be a positive integer", "ERR number of IDs doesn't match numids");
     } else if (options.take("force")) {
       release.forced = true;
     } else if (options.take("retrycount", 1)) {

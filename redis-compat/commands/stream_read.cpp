@@ -258,7 +258,7 @@ class GroupReader {
 };
 
 void xreadgroup(Call& call) {
-  const Request request = parse_request(call, true);
+  Request request = parse_request(call, true);
   const std::string_view group = request.group_and_consumer[0];
   int64_t retry_ms = request.claimed_idle_ms ? call.now_ms() + kClaimCheckMs : kNoDeadline;
   StreamsReply reply(call.reply);
@@ -269,6 +269,7 @@ void xreadgroup(Call& call) {
            quoted(group));
     }
     const auto history_start = to_group_position(call[index + request.key_count]).next();
+    if (history_start) request.claimed_idle_ms.reset();  // for the later streams too, as in Redis
     GroupReader reader(call, request, item);
     if (history_start || reader.prepare()) {
       reply.begin_stream(call[index]);
