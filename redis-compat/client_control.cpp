@@ -71,15 +71,6 @@ std::string describe_client(Engine& engine, const Session& session, const Comman
   return describe(engine, engine.peer().identity, record, session.labels);
 }
 
-void set_label(const Call& call, std::string ClientLabels::*label, std::string_view text, std::string_view what) {
-  if (std::any_of(text.begin(), text.end(), [](char c) { return c < '!' || c > '~'; })) {
-    fail("ERR {} cannot contain spaces, newlines or special characters.", what);
-  }
-  Session& session = call.session;
-  call.engine.effects().set(session.labels.*label, std::string(text));
-  if (session.record != nullptr) set_labels(call.keyspace, call.engine.peer(), *session.record, session.labels);
-}
-
 void kill_client(const Call& call, const Peer& peer, const ClientRecord& record) {
   Effects& effects = call.engine.effects();
   call.engine.transaction().set(record.killed, 1);

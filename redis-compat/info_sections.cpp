@@ -37,13 +37,16 @@ void write_server_info(Info& info) {
 void write_clients_info(Info& info) {
   uint64_t connected = 0;
   uint64_t blocked = 0;
+  uint64_t tracking = 0;
   for_each_client(info.call.keyspace, info.call.engine.state(), [&](const Peer&, const ClientRecord& record) {
     ++connected;
-    if (record.waiter != 0) ++blocked;
+    if (record.waiter != 0 || (record.activity.modes & kPaused) != 0) ++blocked;
+    if ((record.activity.modes & kTracking) != 0) ++tracking;
   });
   info.field("connected_clients", connected);
   info.field("maxclients", info.call.settings().maxclients);
   info.field("blocked_clients", blocked);
+  info.field("tracking_clients", tracking);
 }
 
 void write_memory_info(Info& info) {
@@ -72,6 +75,7 @@ void write_stats_info(Info& info) {
   info.field("evicted_keys", sum_keys(info, &Census::evicted));
   info.field("keyspace_hits", sum_keys(info, &Census::hits));
   info.field("keyspace_misses", sum_keys(info, &Census::misses));
+  info.call.engine.tracking().write_info(info);
   info.field("total_error_replies", sum(info, &Statistics::error_replies));
   info.field("client_query_buffer_limit_disconnections", sum(info, &Statistics::query_limit_disconnections));
   info.field("client_output_buffer_limit_disconnections", sum(info, &Statistics::output_limit_disconnections));

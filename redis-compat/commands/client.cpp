@@ -4,6 +4,7 @@
 #include "redis-compat/blocking.h"
 #include "redis-compat/client_control.h"
 #include "redis-compat/engine.h"
+#include "redis-compat/session_labels.h"
 
 namespace shmdis::compat {
 namespace {
@@ -80,7 +81,8 @@ void get_name(Call& call) {
 void set_info(Call& call) {
   const bool is_name = is_word(call[2], "lib-name");
   if (!is_name && !is_word(call[2], "lib-ver")) fail("ERR Unrecognized option '{}'", quoted(call[2]));
-  set_label(call, is_name ? &ClientLabels::library_name : &ClientLabels::library_version, call[3], call[2]);
+  if (!is_plain_label(call[3])) fail("ERR {} cannot contain spaces, newlines or special characters.", call[2]);
+  set_label(call, is_name ? &ClientLabels::library_name : &ClientLabels::library_version, call[3]);
   call.reply.ok();
 }
 
