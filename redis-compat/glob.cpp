@@ -51,7 +51,7 @@ bool take_element(std::string_view& pattern, char byte, bool ignore_case) {
 // Every element but a star matches exactly one byte. So once the elements between two stars have matched at their
 // earliest place, a later place cannot help, and a mismatch needs only to let the latest star swallow one more byte.
 bool glob_match(std::string_view pattern, std::string_view text, bool ignore_case) {
-  if (text.empty()) return pattern.empty() || pattern == "*";
+  if (text.empty()) return pattern.empty();  // as in Redis, where not even a star matches it
   std::string_view pattern_after_star;  // Empty until a star is seen.
   std::string_view text_after_star;
   while (!text.empty()) {

@@ -92,6 +92,16 @@ void Table::note_deadline(Transaction& transaction, const DirectoryEntry& first,
   if (code > earliest_) transaction.set(earliest_, code);
 }
 
+void Table::reserve(const Arena& arena, size_t count) const {
+  unsigned bucket_bits = 0;
+  while (bucket_bits < kFullBucketBits && count > most_size(bucket_bits)) ++bucket_bits;
+  unsigned depth = 0;
+  while (count >> depth > most_size(kFullBucketBits)) resize_directory(arena, ++depth);
+  for (uint64_t position = 0; position < kEnd; position += kEnd >> depth) {
+    install(arena.transaction(), position << 32, Builder(arena, depth, bucket_bits).entry());
+  }
+}
+
 void Table::insert(const Arena& arena, uint64_t hash, Offset block, int64_t deadline, Hasher hash_of) const {
   Transaction& transaction = arena.transaction();
   const char* base = transaction.base();

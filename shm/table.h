@@ -77,6 +77,8 @@ class Table {
     return place.block;
   }
 
+  // Gives a table that has never held anything room for as many blocks as are about to be inserted.
+  void reserve(const Arena& arena, size_t count) const;
   // The block must not be in the table. Throws OutOfMemory.
   void insert(const Arena& arena, uint64_t hash, Offset block, int64_t deadline, Hasher hash_of) const;
   // Repoints a reference, or changes its deadline, or both.

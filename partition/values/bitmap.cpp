@@ -1,6 +1,8 @@
 #include "partition/values/bitmap.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "shm/bytes.h"
 #include "shm/cpu.h"
@@ -26,8 +28,25 @@ uint64_t word_at(const char* bytes, size_t index) { return load<uint64_t>(bytes 
   return word;
 }
 
+#ifdef __x86_64__
+// Consumes the whole lines. SHMDIS_ALSO_FOR cannot name this feature.
+[[gnu::target("avx512f,avx512vpopcntdq")]] uint64_t count_lines_in_vectors(std::string_view& bytes) {
+  std::array<uint64_t, kLineWords> counts{};
+  const size_t size = bytes.size() / kLineBytes * kLineBytes;
+  for (const char* line = bytes.data(); line != bytes.data() + size; line += kLineBytes) {
+#pragma GCC unroll 2
+    for (size_t index = 0; index < kLineWords; ++index) counts[index] += std::popcount(word_at(line, index));
+  }
+  bytes.remove_prefix(size);
+  return std::reduce(counts.begin(), counts.end());
+}
+#endif
+
 SHMDIS_ALSO_FOR("popcnt") uint64_t count_in_bytes(std::string_view bytes) {
   uint64_t counts[4] = {};
+#ifdef __x86_64__
+  if (bytes.size() >= kLineBytes && __builtin_cpu_supports("avx512vpopcntdq")) counts[0] = count_lines_in_vectors(bytes);
+#endif
   for (; bytes.size() >= kLineBytes; bytes.remove_prefix(kLineBytes)) {
 #pragma GCC unroll 16
     for (size_t index = 0; index < kLineWords; ++index)

@@ -98,20 +98,48 @@ bool for_each_run(std::string_view bytes, const Visitor& visit) {
   return first == kRegisterCount;
 }
 
-using ByteVector = uint8_t __attribute__((vector_size(16)));
-using WordVector = uint32_t __attribute__((vector_size(16)));
+// The dense form is converted 32 registers, which are 24 bytes, at a time. Those bytes lie in the middle of a vector, so
+// that none has to move between its halves.
+using ByteVector = uint8_t __attribute__((vector_size(32)));
+using WordVector = uint32_t __attribute__((vector_size(32)));
+constexpr size_t kPackedBytes = 24;
+constexpr size_t kSpareBytes = 4;  // on either side of them
 
-// Unpacks sixteen registers from every twelve bytes. Each load takes in the four bytes before those, not after, since
-// the first has the header there and the last would have nothing.
 SHMDIS_ALSO_FOR("avx2") void merge_dense(const char* packed, Registers& registers) {
-  for (size_t index = 0; index < kRegisterCount; index += 16, packed += 12) {
-    const auto bytes = load<ByteVector>(packed - 4);
-    const auto fours = std::bit_cast<WordVector>(
-        __builtin_shufflevector(bytes, bytes, 4, 5, 6, 6, 7, 8, 9, 9, 10, 11, 12, 12, 13, 14, 15, 15));
+  const auto merge = [&](size_t index, const char* from) __attribute__((always_inline)) {
+    ByteVector bytes;
+    ByteVector before;
+    std::memcpy(&bytes, from, sizeof bytes);
+    std::memcpy(&before, &registers[index], sizeof before);
+    const auto fours = reinterpret_cast<WordVector>(
+        __builtin_shufflevector(bytes, bytes, 4, 5, 6, 6, 7, 8, 9, 9, 10, 11, 12, 12, 13, 14, 15, 15, 16, 17, 18, 18,
+                                19, 20, 21, 21, 22, 23, 24, 24, 25, 26, 27, 27));
     const WordVector twos = (fours & 0xfff) | (fours << 4 & 0xfff0000);
-    const auto ranks = std::bit_cast<ByteVector>((twos & 0x3f003f) | (twos << 2 & 0x3f003f00));
-    const auto before = load<ByteVector>(&registers[index]);
-    store(&registers[index], ranks > before ? ranks : before);
+    const auto ranks = reinterpret_cast<ByteVector>((twos & 0x3f003f) | (twos << 2 & 0x3f003f00));
+    const ByteVector after = ranks > before ? ranks : before;
+    std::memcpy(&registers[index], &after, sizeof after);
+  };
+  // The header comes before the first bytes, but nothing after the last.
+  constexpr size_t kLast = kRegisterCount - sizeof(ByteVector);
+  for (size_t index = 0; index < kLast; index += sizeof(ByteVector), packed += kPackedBytes) {
+    merge(index, packed - kSpareBytes);
+  }
+  char last[sizeof(ByteVector)] = {};
+  std::memcpy(last + kSpareBytes, packed, kPackedBytes);
+  merge(kLast, last);
+}
+
+// Also writes kSpareBytes past the end.
+SHMDIS_ALSO_FOR("avx2") void pack_dense(const Registers& registers, char* packed) {
+  for (size_t index = 0; index < kRegisterCount; index += sizeof(WordVector), packed += kPackedBytes) {
+    WordVector ranks;
+    std::memcpy(&ranks, &registers[index], sizeof ranks);
+    const WordVector twos = (ranks & 0x3f003f) | (ranks >> 2 & 0xfc00fc0);
+    const auto fours = reinterpret_cast<ByteVector>((twos & 0xfff) | (twos >> 4 & 0xfff000));
+    const ByteVector bytes = __builtin_shufflevector(fours, fours, 0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0,
+                                                     16, 17, 18, 20, 21, 22, 24, 25, 26, 28, 29, 30, 16, 16, 16, 16);
+    std::memcpy(packed, &bytes, sizeof bytes / 2);
+    std::memcpy(packed + kPackedBytes / 2, reinterpret_cast<const char*>(&bytes) + sizeof bytes / 2, sizeof bytes / 2);
   }
 }
 
@@ -242,6 +270,11 @@ void HyperLogLog::assign(const Registers& registers, bool dense) {
   save();
 }
 
+void HyperLogLog::make_dense(const Registers& registers) {
+  draft_dense(registers);
+  store_draft();
+}
+
 void HyperLogLog::start_draft() {
   if (!draft_.empty()) return;
   const std::string_view value = item_ ? item_.value() : kEmptySketch;
@@ -249,12 +282,15 @@ void HyperLogLog::start_draft() {
   draft_ = value;
 }
 
+void HyperLogLog::store_draft() {
+  if (draft_.empty()) return;
+  item_.assign(Type::string, draft_, item_.deadline_ms());
+  mark_edited(item_);
+  draft_.clear();
+}
+
 void HyperLogLog::save() {
-  if (!draft_.empty()) {
-    item_.assign(Type::string, draft_, item_.deadline_ms());
-    mark_edited(item_);
-    draft_.clear();
-  }
+  store_draft();
   const auto estimate = load<uint64_t>(bytes().data() + kEstimateOffset);
   if ((estimate & kStale) == 0) store(item_.overwrite(kEstimateOffset, sizeof estimate), estimate | kStale);
 }
@@ -321,16 +357,10 @@ void HyperLogLog::join_runs(size_t offset) {
 
 void HyperLogLog::draft_dense(const Registers& registers) {
   start_draft();
-  draft_.resize(kDenseBytes);
+  draft_.resize(kDenseBytes + kSpareBytes);
   draft_[kFormOffset] = kDense;
-  char* packed = &draft_[kHeaderBytes];
-  for (size_t index = 0; index < kRegisterCount; index += 8, packed += 6) {
-    auto bits = load<uint64_t>(&registers[index]);
-    bits = (bits & 0x003f003f003f003f) | (bits >> 2 & 0x0fc00fc00fc00fc0);
-    bits = (bits & 0x00000fff00000fff) | (bits >> 4 & 0x00fff00000fff000);
-    bits = (bits & 0xffffff) | (bits >> 8 & 0xffffff000000);
-    std::memcpy(packed, &bits, 6);
-  }
+  pack_dense(registers, &draft_[kHeaderBytes]);
+  draft_.resize(kDenseBytes);
 }
 
 }  // namespace shmdis::partition

@@ -45,6 +45,8 @@ class HyperLogLog {
   Outcome add(std::span<const std::string_view> elements);
   // The registers must include this sketch's own. With `dense`, it takes that form whatever its size.
   void assign(const Registers& registers, bool dense);
+  // Changes only the form. The registers must be this sketch's own.
+  void make_dense(const Registers& registers);
 
  private:
   // A place in the sparse form: where a run is, and its first register.
@@ -55,6 +57,7 @@ class HyperLogLog {
 
   [[nodiscard]] std::string_view bytes() const { return draft_.empty() ? item_.value() : draft_; }
   void start_draft();
+  void store_draft();
   void save();
   Outcome raise(size_t index, uint8_t rank);
   Outcome raise_sparse(size_t index, uint8_t rank);

@@ -108,6 +108,7 @@ void LargeSortedSet::erase(const shm::Arena& arena, RankRange range) const {
 void LargeSortedSet::fill(const shm::Arena& arena, std::span<const ScoredMember> sorted) const {
   std::vector<Tree::Item> items;
   items.reserve(sorted.size());
+  root_.table.reserve(arena, sorted.size());
   for (const ScoredMember& element : sorted) {
     items.push_back({key_of(element.score), create(arena, element, hash_of(element.member))});
   }

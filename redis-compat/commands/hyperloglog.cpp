@@ -74,7 +74,7 @@ void pfdebug(Call& call) {
   if (!lists && !is_word(call[1], "todense")) fail("ERR Unknown PFDEBUG subcommand '{}'", quoted(call[1]));
   Registers registers{};
   if (!sketch.merge_into(registers)) fail(kCorrupt);
-  if (!was_dense) sketch.assign(registers, true);
+  if (!was_dense) sketch.make_dense(registers);
   if (!lists) return call.reply.integer(was_dense ? 0 : 1);
   call.reply.array(registers.size());
   for (const uint8_t rank : registers) call.reply.integer(rank);

@@ -162,12 +162,18 @@ void scan(Call& call) {
   }));
 }
 
+// OBJECT sends no "keymiss".
+Item object_of(const Call& call) {
+  const Item item = call.keyspace.find(call.database, call.key(2));
+  return item ? call.inspect(2) : item;
+}
+
 void object_encoding(Call& call) {
-  const Item item = call.inspect(2);
+  const Item item = object_of(call);
   item ? call.reply.bulk(value_type(item.type()).encoding(item)) : call.reply.null();
 }
 
-void object_refcount(Call& call) { call.inspect(2) ? call.reply.integer(1) : call.reply.null(); }
+void object_refcount(Call& call) { object_of(call) ? call.reply.integer(1) : call.reply.null(); }
 
 [[noreturn]] void fail_untracked(std::string_view cause) {
   fail(
@@ -177,14 +183,14 @@ void object_refcount(Call& call) { call.inspect(2) ? call.reply.integer(1) : cal
 }
 
 void object_idletime(Call& call) {
-  const Item item = call.inspect(2);
+  const Item item = object_of(call);
   if (!item) return call.reply.null();
   if (partition::counts_uses(call.database.account->policy)) fail_untracked("selected, idle time");
   call.reply.integer(partition::idle_ms(item.entry().access, call.now_ms()) / 1000);
 }
 
 void object_freq(Call& call) {
-  const Item item = call.inspect(2);
+  const Item item = object_of(call);
   if (!item) return call.reply.null();
   if (!partition::counts_uses(call.database.account->policy)) fail_untracked("not selected, access frequency");
   call.reply.integer(partition::use_count(*call.database.account, item.entry().access, call.now_ms()));

@@ -1,12 +1,21 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "tests/differential/family.h"
+#include "tests/support/assertions.h"
 
 namespace shmdis::test {
 namespace {
 
+// Redis's check of a signed SET overflows for operands near the least integer, and then saturates upwards.
+bool saturates_the_wrong_way(const Command& command) {
+  const auto is_very_negative = [](const std::string& word) { return word.starts_with('-') && word.size() == 20; };
+  return mentions(command.encode(), "\nSAT\r") && std::ranges::any_of(command.words, is_very_negative);
+}
+
 Family bitmaps(bool mixed_types) {
-  Family family{.mixed_types = mixed_types};
+  Family family{.mixed_types = mixed_types, .meets_redis_bug = saturates_the_wrong_way};
   family.forms = {
       {"SET key value", 4},
       {"(GET | STRLEN | DEL) key", 4},
@@ -31,7 +40,7 @@ Family bitmaps(bool mixed_types) {
 }
 
 TEST(Bitmaps, MatchRedis) { compare_with_redis(bitmaps(false)); }
-TEST(Bitmaps, DISABLED_MatchRedisAmongOtherTypes) { compare_with_redis(bitmaps(true)); }
+TEST(Bitmaps, MatchRedisAmongOtherTypes) { compare_with_redis(bitmaps(true)); }
 
 }  // namespace
 }  // namespace shmdis::test

@@ -21,6 +21,7 @@ constexpr std::size_t kMaxReports = 15;
 constexpr int kMaxMismatches = 200;
 constexpr int kMismatchesToRetireForm = 5;
 constexpr int kShownHistory = 8;
+constexpr const char* kEveryEvent = "AKEmnocSTIV";
 
 constexpr std::array kStrangers = {"SET a-string 10", "RPUSH a-list 1 2 3", "HSET a-hash m1 1", "SADD a-set 3",
                                    "ZADD a-zset 0 m1 0 m2"};
@@ -28,6 +29,26 @@ constexpr std::array kStrangers = {"SET a-string 10", "RPUSH a-list 1 2 3", "HSE
 std::int64_t setting(const char* name, std::int64_t fallback) {
   const char* value = std::getenv(name);
   return value != nullptr ? std::stoll(value) : fallback;
+}
+
+bool has_error(const Reply& reply) { return reply.is_error() || std::ranges::any_of(reply.elements, has_error); }
+
+// Leaves out the expiry of keys that were written with a past deadline, which Redis reaps when it happens to. Misses
+// count once for each key, in any order, and not at all in a command that failed, since shmdis undoes all of that.
+Reply take_events(Client& listener, bool failed) {
+  Reply events{Reply::Type::array};
+  std::set<std::string> misses;
+  for (Reply message = listener("PING"); message.elements.size() == 4; message = listener.read()) {
+    const auto is = [&](const std::string& event) { return message[3] == event || message[2].text.ends_with(event); };
+    const std::string text = message[2].text + " " + message[3].text;
+    if (is("keymiss")) {
+      if (!failed) misses.insert(text);
+    } else if (!is("expired")) {
+      events.elements.push_back({Reply::Type::bulk, false, text});
+    }
+  }
+  for (const std::string& miss : misses) events.elements.push_back({Reply::Type::bulk, false, miss});
+  return events;
 }
 
 // Says where two replies part, for when that is beyond what `describe` shows.
@@ -48,6 +69,7 @@ std::string first_difference(const Reply& redis, const Reply& shmdis) {
 }
 
 // A run is a series of rounds. Each starts from empty servers and new connections, and ends by comparing the keyspaces.
+// In RESP3 rounds, the keyspace notifications that each command causes are compared too.
 // A mismatch ends its round early, so that what follows it is news and not its echo.
 class Comparer {
  public:
@@ -93,7 +115,14 @@ class Comparer {
 
   bool begin_round() {
     history_.clear();
+    listeners_.reset();
     if (!reconnect(family_.connections, protocol_) || !compare("FLUSHALL")) return false;
+    const bool notifying = protocol_ == 3 && family_.notifications;
+    if (!compare({"CONFIG", "SET", "notify-keyspace-events", notifying ? kEveryEvent : ""})) return false;
+    if (notifying) {
+      listeners_ = {redis_.connect(), shmdis_.connect()};
+      for (Client* listener : {&listeners_->redis, &listeners_->shmdis}) (*listener)("PSUBSCRIBE __*");
+    }
     const auto fill = [this](const char* pattern) { return compare(generator_.generate(pattern, false)); };
     const auto plant = [this](const char* line) { return compare(line); };
     return (!family_.mixed_types || std::all_of(kStrangers.begin(), kStrangers.end(), plant)) &&
@@ -105,6 +134,8 @@ class Comparer {
       const Form* form = random_.pick(lottery_);
       const Command command = generator_.generate(form->pattern, form->mutate);
       ++sent_;
+      if (listeners_) take_events(listeners_->redis, true);  // the generator may have read from Redis
+      if (family_.meets_redis_bug != nullptr && family_.meets_redis_bug(command)) continue;
       if (compare(command, form->comparison, random_.below(pairs_.size()))) continue;
       if (++mismatches_by_form_[form] == kMismatchesToRetireForm) std::erase(lottery_, form);
       return false;
@@ -114,6 +145,7 @@ class Comparer {
 
   // DBSIZE is no use here: it counts keys written with a past deadline until Redis happens to reap them.
   void compare_keyspaces() {
+    listeners_.reset();
     if (!reconnect(1, 2)) return;
     for (int database = 0; database < kDatabases; ++database) {
       if (!compare({"SELECT", database}) || !compare("KEYS *", kUnordered)) return;
@@ -147,8 +179,16 @@ class Comparer {
     }
     const bool agreed = comparison.agree(expected, actual);
     if (!agreed) report(command, expected, actual);
+    const bool same_events = !agreed || !listeners_ || compare_events(command, has_error(expected));
     history_.push_back({command, connection, expected.describe()});
-    return agreed;
+    return agreed && same_events;
+  }
+
+  bool compare_events(const Command& command, bool failed) {
+    const Reply expected = take_events(listeners_->redis, failed);
+    const Reply actual = take_events(listeners_->shmdis, failed);
+    if (expected != actual) report(command, expected, actual);
+    return expected == actual;
   }
 
   void report(const Command& command, const Reply& expected, const Reply& actual) {
@@ -187,6 +227,7 @@ class Comparer {
   Generator generator_{family_, random_, observer_};
   std::vector<const Form*> lottery_;  // Each form, as many times as its weight.
   std::vector<Pair> pairs_;
+  std::optional<Pair> listeners_;
   std::vector<Event> history_;
   int protocol_ = 2;
   std::int64_t sent_ = 0;

@@ -115,6 +115,26 @@ Reply ask_in_transaction(Client& server, const Command& command) {
   return {Reply::Type::array, false, "", server.pipeline({"MULTI", command, "EXEC"})};
 }
 
+Reply ask_for_distances(Client& server, const Command& command) {
+  Reply reply = server(command);
+  for (Reply& found : reply.elements) found.elements.at(0) = {};
+  return reply;
+}
+
+Reply ask_with_messages(Client& server, const Command& command) {
+  server.send_raw(command.encode() + Command("PING END").encode());
+  Reply all{Reply::Type::array};
+  for (Reply reply = server.read(); reply != "END" && reply != "[pong, END]"; reply = server.read()) {
+    if (reply.is_closed()) return reply;
+    // Unsubscribing from everything pairs names with counts in any order.
+    const bool any_name = command.words.size() == 1 && reply.is_aggregate() && reply[0].text.ends_with("unsubscribe");
+    if (any_name) all.elements.push_back(std::exchange(reply.elements[1], {}));
+    all.elements.push_back(std::move(reply));
+  }
+  std::ranges::sort(all.elements, {}, &Reply::plain);
+  return all;
+}
+
 constexpr std::int64_t kToleranceSeconds = 10;
 
 }  // namespace
@@ -143,5 +163,7 @@ constinit const Comparison kFullScan{ask_for_full_scan};
 constinit const Comparison kRandomSample{ask_for_sample};
 constinit const Comparison kRandomPop{ask_for_pop};
 constinit const Comparison kUnblocked{ask_in_transaction};
+constinit const Comparison kDistances{ask_for_distances};
+constinit const Comparison kWithMessages{ask_with_messages};
 
 }  // namespace shmdis::test

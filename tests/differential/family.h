@@ -46,6 +46,8 @@ extern const Comparison kFullScan;      // Follows the cursor to the end.
 extern const Comparison kRandomSample;  // Each server's picks must be in its own data.
 extern const Comparison kRandomPop;     // What was popped is put back.
 extern const Comparison kUnblocked;     // Runs inside MULTI, where a blocking command does not wait.
+extern const Comparison kDistances;  // Of a search WITHDIST, without the members, which may tie.
+extern const Comparison kWithMessages;  // All that the connection has been sent, in any order.
 
 struct Form {
   const char* pattern;
@@ -62,7 +64,9 @@ struct Family {
   std::map<std::string, std::vector<std::string>> words;
   bool mixed_types = true;  // Keys of every type are present, and are sometimes used.
   bool large = false;       // Few keys, with thousands of elements.
+  bool notifications = true;
   int connections = 1;
+  bool (*meets_redis_bug)(const Command& command) = nullptr;  // Such a command is not sent.
 };
 
 // Fails the current test once for each distinct mismatch, or skips it if there is no Redis.

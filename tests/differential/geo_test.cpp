@@ -17,7 +17,7 @@ std::vector<std::string> degrees(double near, const std::string& limit) {
   return words;
 }
 
-// Members at one distance come in no promised order, so forms that sort and then cut short reveal only a count.
+// Members at one distance come in no promised order, so forms that sort and then cut short reveal only distances.
 Family geo(bool large) {
   Family family{.large = large};
   family.forms = {
@@ -30,7 +30,7 @@ Family geo(bool large) {
        "WITHCOORD | ASC}",
        10},
       {"GEOSEARCH key FROMLONLAT longitude latitude (BYRADIUS length unit | BYBOX length length unit)", 4},
-      {"GEOSEARCH key FROMLONLAT longitude latitude BYRADIUS length unit [DESC] COUNT count [WITHDIST]", 3},
+      {"GEOSEARCH key FROMLONLAT longitude latitude BYRADIUS length unit [DESC] COUNT count WITHDIST", 3, kDistances, false},
       {"GEOSEARCH key {FROMMEMBER member | FROMLONLAT longitude latitude | BYRADIUS length unit | "
        "BYBOX length length unit | ANY | STOREDIST}"},
       {"GEOSEARCHSTORE key key (FROMMEMBER member | FROMLONLAT longitude latitude) "

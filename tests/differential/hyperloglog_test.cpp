@@ -11,6 +11,7 @@ using namespace std::string_literals;
 TEST(HyperLogLog, MatchesRedis) {
   Family family{.mixed_types = false, .large = true};
   family.forms = {
+      {"PFDEBUG (ENCODING | ENCODING | DECODE | DECODE | TODENSE) key", 1},
       {"PFADD key [{member}]", 12},
       {"PFADD key *{member}", 6},
       {"PFCOUNT key", 6},

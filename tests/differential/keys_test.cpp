@@ -38,7 +38,7 @@ Family keys(bool mixed_types) {
 }
 
 TEST(Keys, MatchRedis) { compare_with_redis(keys(false)); }
-TEST(Keys, DISABLED_MatchRedisAmongOtherTypes) { compare_with_redis(keys(true)); }
+TEST(Keys, MatchRedisAmongOtherTypes) { compare_with_redis(keys(true)); }
 
 }  // namespace
 }  // namespace shmdis::test

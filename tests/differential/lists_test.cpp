@@ -1,12 +1,18 @@
 #include <gtest/gtest.h>
 
 #include "tests/differential/family.h"
+#include "tests/support/text.h"
 
 namespace shmdis::test {
 namespace {
 
+// In a small list, Redis's LSET keeps only the low 32 bits of the index.
+bool truncates_the_index(const Command& command) {
+  return lower_case(command.words[0]) == "lset" && command.words.size() == 4 && command.words[2].size() >= 10;
+}
+
 Family lists(bool large) {
-  Family family{.large = large};
+  Family family{.large = large, .meets_redis_bug = truncates_the_index};
   family.forms = {
       {"(LPUSH | RPUSH | LPUSHX | RPUSHX) key {member | member | value}", 10},
       {"(LPUSH | RPUSH) key *{member}", 3},
@@ -31,8 +37,8 @@ Family lists(bool large) {
   return family;
 }
 
-TEST(Lists, DISABLED_SmallMatchRedis) { compare_with_redis(lists(false)); }
-TEST(Lists, DISABLED_LargeMatchRedis) { compare_with_redis(lists(true)); }
+TEST(Lists, SmallMatchRedis) { compare_with_redis(lists(false)); }
+TEST(Lists, LargeMatchRedis) { compare_with_redis(lists(true)); }
 
 }  // namespace
 }  // namespace shmdis::test

@@ -40,8 +40,8 @@ Family sorting(bool large) {
   return family;
 }
 
-TEST(Sort, DISABLED_SmallCollectionsMatchRedis) { compare_with_redis(sorting(false)); }
-TEST(Sort, DISABLED_LargeCollectionsMatchRedis) { compare_with_redis(sorting(true)); }
+TEST(Sort, SmallCollectionsMatchRedis) { compare_with_redis(sorting(false)); }
+TEST(Sort, LargeCollectionsMatchRedis) { compare_with_redis(sorting(true)); }
 
 }  // namespace
 }  // namespace shmdis::test

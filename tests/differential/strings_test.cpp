@@ -55,7 +55,7 @@ Family strings(bool mixed_types) {
 }
 
 TEST(Strings, MatchRedis) { compare_with_redis(strings(false)); }
-TEST(Strings, DISABLED_MatchRedisAmongOtherTypes) { compare_with_redis(strings(true)); }
+TEST(Strings, MatchRedisAmongOtherTypes) { compare_with_redis(strings(true)); }
 
 }  // namespace
 }  // namespace shmdis::test

@@ -27,8 +27,8 @@ Family transactions(bool large) {
   return family;
 }
 
-TEST(Transactions, DISABLED_MatchRedisOnSmallCollections) { compare_with_redis(transactions(false)); }
-TEST(Transactions, DISABLED_MatchRedisOnLargeCollections) { compare_with_redis(transactions(true)); }
+TEST(Transactions, MatchRedisOnSmallCollections) { compare_with_redis(transactions(false)); }
+TEST(Transactions, MatchRedisOnLargeCollections) { compare_with_redis(transactions(true)); }
 
 }  // namespace
 }  // namespace shmdis::test
