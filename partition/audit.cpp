@@ -21,6 +21,42 @@ void audit_body(Audit& audit, const shm::Transaction& transaction, const Space& 
   Audit::require(size_bytes == header.size_bytes, "a value's count of bytes is wrong");
 }
 
+void audit_place(Keyspace& keyspace, const Item& item) {
+  const Database& database = item.database();
+  Audit::require(&keyspace.locate(database, item.key()) == &item.partition(), "a key is in the wrong partition");
+  Audit::require(
+      &database.route(item.key()) == &item.partition() || item.key().digest >> 32 >= item.partition().move_position,
+      "repartitioning has left a key behind");
+}
+
+void audit_dictionary(Audit& audit, const shm::Transaction& transaction, const Database& database) {
+  const shm::Heap& heap = transaction.control().root_heap;
+  const Dictionary& dictionary = *database.dictionary;
+  audit.claim(heap, transaction.offset_of(&dictionary));
+  if (dictionary.layout != 0) {
+    Audit::require(audit.claim(heap, dictionary.layout) >= dictionary.layout_bytes,
+                   "a layout is larger than its block");
+  }
+  for (const PartitionArray* array = &dictionary.first_array; array->successor != 0;) {
+    for (const Partition& partition : *array) {
+      Audit::require(partition.version == Partition::kRetired && partition.data.pages() + partition.notes.pages() == 0,
+                     "a partition that was replaced is still in use");
+    }
+    audit.claim(heap, array->successor);
+    array = &transaction.at<PartitionArray>(array->successor);
+  }
+  Audit::require(database.layout->partitions_in_use() == database.partition_count &&
+                     database.partition_count <= database.array().capacity,
+                 "a database's count of partitions is wrong");
+  for (const Partition& partition : database.array()) {
+    Audit::require(partition.version == dictionary.version, "a partition has another version than its database");
+    Audit::require(&partition < database.end() || partition.data.pages() + partition.notes.pages() == 0,
+                   "a partition that is not in use holds memory");
+  }
+  Audit::require(database.name.empty() == (database.account != &dictionary.own_account),
+                 "a dictionary is counted against the wrong budget");
+}
+
 void audit_space(Audit& audit, Keyspace& keyspace, const Database& database, const Partition& partition,
                  const Space& space, const shm::Budget& budget) {
   audit.add_heap(space.entries, budget);
@@ -36,7 +72,7 @@ void audit_space(Audit& audit, Keyspace& keyspace, const Database& database, con
                        shm::block_bytes_for(entry.size()) == block_bytes,
                    "an entry's header does not fit its block");
     const Item item = keyspace.item_at(database, partition, space, offset);
-    Audit::require(&database.route(item.key()) == &partition, "a key is in the wrong partition");
+    audit_place(keyspace, item);
     Audit::require(keyspace.search(space, item.key()) == &entry, "a key is missing from its table, or there twice");
     if (entry.form == Form::outside) {
       const auto outside = load<Outside>(entry.stored().data());
@@ -74,8 +110,10 @@ uint64_t audit_keyspace(Audit& audit, Keyspace& keyspace) {
   audit.add_heap(control.root_heap, control.root_budget);
   audit.claim(control.root_heap, control.root);
   uint64_t keys = 0;
+  uint64_t named_pages = 0;
   for (const Database* database : all_databases(keyspace)) {
-    audit.claim(control.root_heap, transaction.offset_of(database->partitions) - sizeof(Dictionary));
+    audit_dictionary(audit, transaction, *database);
+    if (!database->name.empty()) named_pages += database->account->budget.limit_pages;
     for (const Partition& partition : *database) {
       audit_space(audit, keyspace, *database, partition, partition.data, database->account->budget);
       audit_space(audit, keyspace, *database, partition, partition.notes, keyspace.catalog().system.budget);
@@ -83,6 +121,7 @@ uint64_t audit_keyspace(Audit& audit, Keyspace& keyspace) {
       keys += database->index == kSystemDatabase ? 0 : partition.data.table.size();
     }
   }
+  Audit::require(named_pages == keyspace.catalog().named_pages, "the total of the dictionaries' sizes is wrong");
   return keys;
 }
 

@@ -7,7 +7,34 @@ namespace {
 
 constexpr uint32_t kSystemPartitions = 8;
 
+shm::Offset allocate_partitions(const shm::Arena& arena, size_t header_bytes, uint32_t capacity) {
+  return arena.allocate(shm::pages_for(header_bytes + capacity * sizeof(Partition)) * shm::kPageBytes);
+}
+
+// Each array of a database has ranks of its own, since a thread may hold a lock in an old one and in the current one.
+void format_array(PartitionArray& array, uint32_t capacity, uint64_t first_rank, uint64_t version) {
+  array = {.capacity = capacity};
+  for (uint32_t index = 0; index < capacity; ++index) {
+    new (const_cast<Partition*>(array.begin() + index))
+        Partition{.lock = {.rank = first_rank + capacity + index}, .version = version};
+  }
+}
+
 }  // namespace
+
+void Space::assign(shm::Transaction& transaction, const Space& other) const {
+  table.assign(transaction, other.table);
+  transaction.set(part_deadline_keys, other.part_deadline_keys);
+  transaction.set(only_part_deadline_keys, other.only_part_deadline_keys);
+  transaction.set(entries, other.entries);
+  transaction.set(nodes, other.nodes);
+}
+
+uint32_t Database::pages() const {
+  uint32_t pages = 0;
+  for (const Partition& partition : *this) pages += partition.data.pages();
+  return pages;
+}
 
 uint32_t partitions_for_budget(uint64_t budget_bytes) {
   return static_cast<uint32_t>(std::bit_floor(std::clamp<uint64_t>(budget_bytes >> 23, 1, 64)));
@@ -43,18 +70,47 @@ void create_dictionary(shm::Transaction& transaction, const Catalog& catalog, ui
     if (word != 0) return;
     const bool system = index == kSystemDatabase;
     const uint32_t count = system ? kSystemPartitions : catalog.partition_count;
-    const size_t size_bytes = shm::pages_for(sizeof(Dictionary) + count * sizeof(Partition)) * shm::kPageBytes;
-    const shm::Offset block = arena.allocate(size_bytes);
-    new (transaction.fresh<Dictionary>(block))
-        Dictionary{transaction.offset_of(system ? &catalog.system : &catalog.main), count};
-    auto* partitions = transaction.fresh<Partition>(block + sizeof(Dictionary));
-    for (uint32_t each = 0; each < count; ++each) {
-      new (partitions + each) Partition{.lock = {.rank = uint64_t{index + 1} * kMostPartitions + each}};
-    }
+    const shm::Offset block = allocate_partitions(arena, sizeof(Dictionary), std::bit_ceil(count));
+    auto* made = new (transaction.fresh<Dictionary>(block))
+        Dictionary{.account = transaction.offset_of(system ? &catalog.system : &catalog.main),
+                   .version = 1,
+                   .last_version = 1,
+                   .known_array = block + offsetof(Dictionary, first_array),
+                   .partition_count = count};
+    format_array(made->first_array, std::bit_ceil(count), (index + 1) * kRanksPerDatabase, made->version);
     transaction.set(word, shm::page_of(block) << 1);
     if (!system) transaction.set(catalog.database_end, std::max(catalog.database_end, index + 1));
   });
   shm::poke(word, word | Catalog::kPublished);
+}
+
+void reserve_partitions(shm::Transaction& transaction, const Dictionary& dictionary, uint32_t partition_count) {
+  const uint32_t capacity = std::bit_ceil(partition_count);
+  transaction.run([&] {
+    const shm::Arena arena = shm::root_arena(transaction);
+    const PartitionArray* old = &dictionary.first_array;
+    while (old->successor != 0) old = &transaction.at<PartitionArray>(old->successor);
+    if (old->capacity >= capacity) return;
+    for (const Partition& partition : *old) transaction.lock(partition.lock);
+
+    // Nobody can reach the new array before the commit, so its locks need not be taken.
+    const shm::Offset block = allocate_partitions(arena, sizeof(PartitionArray), capacity);
+    PartitionArray& made = *transaction.fresh<PartitionArray>(block);
+    shm::poke(dictionary.last_version, dictionary.last_version + 1);
+    transaction.set(dictionary.version, dictionary.last_version);
+    format_array(made, capacity, old->begin()->lock.rank - old->capacity, dictionary.version);
+    const Partition* next = made.begin();
+    for (const Partition& partition : *old) {
+      constexpr size_t kStart = offsetof(Partition, last_time_ms);
+      const std::string_view contents = bytes_of(partition).substr(kStart);
+      copy_bytes(transaction.fresh<char>(transaction.offset_of(next++) + kStart), contents);
+      transaction.set(partition.version, Partition::kRetired);
+      transaction.set(partition.has_notes, 0);
+      partition.data.assign(transaction, {});
+      partition.notes.assign(transaction, {});
+    }
+    transaction.set(old->successor, block);
+  });
 }
 
 // Evicting a little ahead of need spares most writes a failed first attempt.

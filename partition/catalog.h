@@ -1,16 +1,19 @@
 // The shared structures that hold keys.
 #pragma once
 
-#include "partition/key.h"
 #include "partition/policy.h"
+#include "partition/routing.h"
 #include "shm/table.h"
 
 namespace shmdis::partition {
 
 inline constexpr uint32_t kMostDatabases = 16384;
-inline constexpr uint32_t kMostPartitions = 1024;
 // A database that no client can select. It holds the server's own state, outside maxmemory.
 inline constexpr uint32_t kSystemDatabase = kMostDatabases;
+inline constexpr size_t kMostNameBytes = 128;
+// A database's locks rank after those of the databases before it, and every partition's is below kRankEnd.
+inline constexpr uint64_t kRanksPerDatabase = uint64_t{2} * kMostPartitions;
+inline constexpr uint64_t kRankEnd = (kSystemDatabase + 2) * kRanksPerDatabase;
 
 // A budget and what to do when it is spent. The settings are hints: they are poked, and read without a lock.
 struct Account {
@@ -29,10 +32,17 @@ struct Space {
   uint64_t only_part_deadline_keys;  // those of them that have none of their own
   shm::Heap entries;                 // every small block here is an Entry, so compaction can move it
   shm::Heap nodes;                   // the table's blocks, and bodies
+
+  [[nodiscard]] uint32_t pages() const { return shm::peek(entries.extents.pages) + shm::peek(nodes.extents.pages); }
+  // What it held before is the caller's to dispose of.
+  void assign(shm::Transaction& transaction, const Space& other) const;
 };
 
 struct alignas(shm::kCacheLineBytes) Partition {
+  static constexpr uint64_t kRetired = UINT64_MAX;
+
   shm::Lock lock;
+  uint64_t version;      // a copy of Dictionary::version, or kRetired once its array has a successor
   int64_t last_time_ms;  // no transaction here sees an earlier time
   // Not journalled.
   uint64_t hits;
@@ -49,12 +59,43 @@ struct alignas(shm::kCacheLineBytes) Partition {
   uint64_t sweep_position;
   uint64_t tracked_keys;  // those with a note from a client that caches them
   uint64_t tracking_notes;
+  uint64_t move_position;  // while repartitioning, the keys and notes before this position all belong here
+};
+static_assert(offsetof(Partition, data) == shm::kCacheLineBytes);
+
+// The partitions follow it in the same block. A database that outgrows an array moves to a larger one. The old one is
+// left empty but never freed, since a thread may yet lock one of its partitions.
+struct alignas(shm::kCacheLineBytes) PartitionArray {
+  shm::Offset successor;
+  uint32_t capacity;  // a power of two
+
+  [[nodiscard]] const Partition* begin() const { return reinterpret_cast<const Partition*>(this + 1); }
+  [[nodiscard]] const Partition* end() const { return begin() + capacity; }
 };
 
-// The partitions follow it in the same block.
+// What a database has counted since it was made.
+struct Tally {
+  uint64_t hits;
+  uint64_t misses;
+  uint64_t expired;
+  uint64_t evicted;
+};
+
+// A database. It changes only under the root lock and all its partitions' locks, so any one of them is enough to read
+// it.
 struct alignas(shm::kCacheLineBytes) Dictionary {
+  Account own_account;  // in use while it has a name
   shm::Offset account;
-  uint32_t partition_count;
+  uint64_t version;          // tells threads that their views are out of date
+  uint64_t last_version;     // not journalled, so that the version of a change that was undone is never used again
+  shm::Offset known_array;   // not journalled: the current array or an earlier one, safe to read without a lock
+  uint32_t partition_count;  // in use
+  shm::Offset layout;        // serialized, in the root heap; 0 while all keys are simply hashed
+  uint64_t layout_bytes;
+  Tally tally_when_named;
+  uint8_t name_size;
+  char name[kMostNameBytes];
+  PartitionArray first_array;
 };
 
 // The store's root, under Control::root_lock.
@@ -65,23 +106,42 @@ struct Catalog {
 
   Account main;
   Account system;
-  shm::Offset server;  // the first structure of the layer above
-  uint32_t partition_count;
-  uint32_t database_end;  // no database from here up to the system's has been used
+  shm::Offset server;        // the first structure of the layer above
+  uint64_t named_pages;      // the limits of all named dictionaries together
+  uint64_t movers_held_by;   // the identity of the transaction that holds repartitioning still, or 0
+  uint32_t partition_count;  // for a database that is first used
+  uint32_t database_end;     // no database from here up to the system's has been used
   uint32_t dictionaries[kMostDatabases + 1];
 };
 
-// A thread's view of a dictionary.
+// A thread's view of a dictionary. It may be out of date until Keyspace has locked one of its partitions for it, which
+// brings it up to date in place. It then holds until the transaction ends.
 struct Database {
   const Partition* partitions;
   const Account* account;
   uint64_t reciprocal;  // of partition_count, to divide by multiplying
   uint32_t partition_count;
   uint32_t index;
+  uint64_t version;
+  bool plain;  // every key is in the partition that its slot gives
+  const Layout* layout;
+  const Dictionary* dictionary;
+  std::string_view name;  // empty for a database that shares the main account
 
+  // Every key and note is in one of these, also while it is being repartitioned.
   [[nodiscard]] const Partition* begin() const { return partitions; }
   [[nodiscard]] const Partition* end() const { return partitions + partition_count; }
+  // Includes the partitions that are not in use.
+  [[nodiscard]] const PartitionArray& array() const { return reinterpret_cast<const PartitionArray*>(partitions)[-1]; }
+  // Of its keys, not its notes.
+  [[nodiscard]] uint32_t pages() const;
+  [[nodiscard]] bool moving() const { return !plain && layout->moving(); }
+
+  // Where a key belongs. Keyspace::locate says where it is.
   [[nodiscard]] uint32_t partition_index(const Key& key) const {
+    if (!plain) [[unlikely]] {
+      return layout->routing.partition_of(key);
+    }
     return key.slot() - static_cast<uint32_t>(key.slot() * reciprocal >> 32) * partition_count;
   }
   [[nodiscard]] const Partition& route(const Key& key) const { return partitions[partition_index(key)]; }
@@ -96,6 +156,8 @@ const Catalog* find_catalog(shm::Transaction& transaction);
 const Catalog& open_catalog(shm::Transaction& transaction, uint32_t partition_count);
 // Makes a database's dictionary if it has none. Runs its own transaction.
 void create_dictionary(shm::Transaction& transaction, const Catalog& catalog, uint32_t index);
+// Gives a database room for this many partitions. Runs its own transaction.
+void reserve_partitions(shm::Transaction& transaction, const Dictionary& dictionary, uint32_t partition_count);
 
 struct Limits {
   uint64_t limit_bytes;

@@ -167,7 +167,8 @@ void Evictor::evict(const Account& account, const Victim& victim) {
   const Partition& partition = *victim.place.partition;
   bool frees_span = false;
   keyspace_.transact([&] {
-    keyspace_.lock(partition);
+    keyspace_.lock(database, partition);
+    if (database.account != &account) return;
     const auto is_victim = [&](shm::Offset offset) { return offset == victim.entry; };
     if (partition.data.table.find(keyspace_.base(), victim.hash, is_victim) == 0) return;
     Item item = keyspace_.item_at(database, partition, partition.data, victim.entry);

@@ -1,6 +1,7 @@
 #include "partition/housekeeper.h"
 
 #include "partition/reclaim.h"
+#include "partition/repartition.h"
 
 namespace shmdis::partition {
 namespace {
@@ -20,11 +21,13 @@ bool Housekeeper::work(std::chrono::microseconds slice) {
   try {
     bool more = false;
     if (share_ == 0) {
-      const Account& account = keyspace_.catalog().main;
+      const std::vector<const Database*> databases = keyspace_.databases();
       do {
-        more = account.policy != Policy::noeviction &&
-               shm::peek(account.budget.used_pages) > account.budget.limit_pages &&
-               evictor_.shrink(account, account.crowded_pages, kEvictionStepKeys);
+        more = meet_limit(keyspace_.catalog().main);
+        for (const Database* database : databases) {
+          if (database->account != &keyspace_.catalog().main) more |= meet_limit(*database->account);
+          more |= repartition_step(keyspace_, *database);
+        }
         more |= keyspace_.transaction().tidy_pool();
       } while (more && in_time());
     }
@@ -34,6 +37,11 @@ bool Housekeeper::work(std::chrono::microseconds slice) {
   } catch (const shm::OutOfMemory&) {
     return false;
   }
+}
+
+bool Housekeeper::meet_limit(const Account& account) {
+  return account.policy != Policy::noeviction && shm::peek(account.budget.used_pages) > account.budget.limit_pages &&
+         evictor_.shrink(account, account.crowded_pages, kEvictionStepKeys);
 }
 
 // Takes one step in each partition in turn, so that none is held for long, until a whole round finds nothing to do.

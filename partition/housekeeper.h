@@ -6,8 +6,8 @@
 
 namespace shmdis::partition {
 
-// The work that nobody asks for: expiring keys, compacting, meeting a lowered limit and returning memory to the system.
-// Several housekeepers share it, each taking every `shares`-th partition.
+// The work that nobody asks for: expiring keys, compacting, repartitioning, meeting a lowered limit and returning
+// memory to the system. Several housekeepers share it, each taking every `shares`-th partition.
 class Housekeeper {
  public:
   Housekeeper(Keyspace& keyspace, Evictor& evictor, uint32_t share, uint32_t shares)
@@ -19,6 +19,7 @@ class Housekeeper {
  private:
   using Deadline = std::chrono::steady_clock::time_point;
 
+  bool meet_limit(const Account& account);
   bool tend_partitions(Deadline deadline);
 
   Keyspace& keyspace_;

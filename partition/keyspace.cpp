@@ -1,10 +1,29 @@
 #include "partition/keyspace.h"
 
+#include <fmt/core.h>
+
 #include <chrono>
 
+#include "partition/repartition.h"
 #include "partition/value_type.h"
 
 namespace shmdis::partition {
+namespace {
+
+void exchange_pages(shm::Transaction& transaction, const Database& first, const Database& second) {
+  const bool first_is_larger = first.pages() > second.pages();
+  const Database& larger = first_is_larger ? first : second;
+  const Database& smaller = first_is_larger ? second : first;
+  const uint32_t pages = larger.pages() - smaller.pages();
+  const shm::Budget& budget = smaller.account->budget;
+  if (pages > 0 && shm::peek(budget.used_pages) + pages > budget.limit_pages) {
+    throw Refused(
+        fmt::format("the keys of database {} do not fit in the memory of database {}", larger.index, smaller.index));
+  }
+  transaction.transfer_pages(larger.account->budget, budget, pages);
+}
+
+}  // namespace
 
 int64_t Keyspace::system_time_ms() {
   using namespace std::chrono;
@@ -22,40 +41,6 @@ Keyspace::Keyspace(shm::Transaction& transaction, const Catalog& catalog, Clock 
       views_(kMostDatabases + 1),
       system_(&open(kSystemDatabase)) {}
 
-const Database* Keyspace::view(uint32_t index) {
-  std::unique_ptr<Database>& view = views_[index];
-  if (view) return view.get();
-  const uint32_t word = shm::peek(catalog_.dictionaries[index]);
-  const bool committed = (word & Catalog::kPublished) != 0 || transaction_.holds(transaction_.control().root_lock);
-  if (word == 0 || !committed) return nullptr;
-  const auto& dictionary = transaction_.at<Dictionary>(shm::offset_of_page(word >> 1));
-  view = std::make_unique<Database>(Database{.partitions = reinterpret_cast<const Partition*>(&dictionary + 1),
-                                             .account = &transaction_.at<Account>(dictionary.account),
-                                             .reciprocal = (uint64_t{1} << 32) / dictionary.partition_count + 1,
-                                             .partition_count = dictionary.partition_count,
-                                             .index = index});
-  return view.get();
-}
-
-const Database& Keyspace::open(uint32_t index) {
-  if (view(index) == nullptr) create_dictionary(transaction_, catalog_, index);
-  return *view(index);
-}
-
-const Database& Keyspace::database(uint32_t index) {
-  const Database* found = view(index);
-  if (found == nullptr) throw UnopenedDatabase{index};
-  return *found;
-}
-
-std::vector<const Database*> Keyspace::databases() {
-  std::vector<const Database*> found;
-  for (uint32_t index = 0; index < shm::peek(catalog_.database_end); ++index) {
-    if (const Database* database = view(index)) found.push_back(database);
-  }
-  return found;
-}
-
 void Keyspace::agree_on_time(const Partition& partition) {
   if (partition.last_time_ms > now_ms_) {
     if (time_frozen_) return;
@@ -64,17 +49,13 @@ void Keyspace::agree_on_time(const Partition& partition) {
   shm::poke(partition.last_time_ms, now_ms_);
 }
 
-void Keyspace::lock(const Database& database) {
-  for (const Partition& partition : database) lock(partition);
-}
-
 Item Keyspace::notes(const Database& database, const Key& key) {
-  const Partition& partition = database.route(key);
-  lock(partition);
+  const Partition& partition = locate(database, key);
   return {*this, database, partition, partition.notes, key, search(partition.notes, key)};
 }
 
 Item Keyspace::item_at(const Database& database, const Partition& partition, const Space& space, shm::Offset entry) {
+  if (partition.version != database.version) catch_up(database, partition);
   return {*this, database, partition, space, key(entry_at(entry).key()), &entry_at(entry)};
 }
 
@@ -117,10 +98,37 @@ void Keyspace::clear(const Space& space, const shm::Budget& budget) {
   transaction_.set(space.only_part_deadline_keys, 0);
 }
 
+void Keyspace::relocate(Item item, const Partition& partition) {
+  const Partition& source = item.partition();
+  const bool notes = item.space_ == &source.notes;
+  if (notes && observer_ != nullptr) observer_->moving_notes(item, partition);
+  const std::pair changes(source.changes, partition.changes);
+  Observer* const observer = std::exchange(observer_, nullptr);
+  const bool observing_events = std::exchange(observing_events_, false);
+  const auto restore = [&] {
+    observer_ = observer;
+    observing_events_ = observing_events;
+    shm::poke(source.changes, changes.first);
+    shm::poke(partition.changes, changes.second);
+  };
+  try {
+    Item target(*this, item.database(), partition, notes ? partition.notes : partition.data, item.key(), nullptr);
+    transaction_.with_overdraft([&] { target.move_from(item); });
+  } catch (...) {
+    restore();
+    throw;
+  }
+  restore();
+}
+
 void Keyspace::flush(const Database& database) {
   lock(database);
+  flush(database, {database.begin(), database.end()});
+}
+
+void Keyspace::flush(const Database& database, std::span<const Partition> partitions) {
   if (observer_ != nullptr) observer_->replacing_database();
-  for (const Partition& partition : database) {
+  for (const Partition& partition : partitions) {
     if (partition.has_notes != 0 && observer_ != nullptr) observer_->replacing(database, partition, nullptr);
     shm::poke(partition.changes, partition.changes + partition.data.table.size());
     clear(partition.data, database.account->budget);
@@ -140,23 +148,23 @@ void Keyspace::swap(const Database& first, const Database& second) {
   lock(first.index < second.index ? first : second);
   lock(first.index < second.index ? second : first);
   if (observer_ != nullptr) observer_->replacing_database();
-  const auto overwrite = [&](const Space& space, const Space& with) {
-    space.table.assign(transaction_, with.table);
-    transaction_.set(space.part_deadline_keys, with.part_deadline_keys);
-    transaction_.set(space.only_part_deadline_keys, with.only_part_deadline_keys);
-    transaction_.set(space.entries, with.entries);
-    transaction_.set(space.nodes, with.nodes);
-  };
-  for (uint32_t index = 0; index < first.partition_count; ++index) {
-    const Partition& one = first.partitions[index];
-    const Partition& other = second.partitions[index];
-    if (one.has_notes != 0 && observer_ != nullptr) observer_->replacing(first, one, &other);
-    if (other.has_notes != 0 && observer_ != nullptr) observer_->replacing(second, other, &one);
-    transaction_.settle();  // pending frees name the heaps by address
-    const Space saved = one.data;
-    overwrite(one.data, other.data);
-    overwrite(other.data, saved);
+  const bool alike = !first.moving() && !second.moving() && first.layout->routing == second.layout->routing;
+  const uint32_t count = std::max(first.partition_count, second.partition_count);
+  for (const Database* database : {&first, &second}) {
+    if (!alike) lock_for_change(*this, *database, count);
+    const Database& other = database == &first ? second : first;
+    for (const Partition& partition : *database) {
+      if (partition.has_notes != 0 && observer_ != nullptr) observer_->replacing(*database, partition, &other);
+    }
   }
+  transaction_.settle();  // pending frees name the heaps by address
+  if (first.account != second.account) exchange_pages(transaction_, first, second);
+  for (uint32_t index = 0; index < count; ++index) {
+    const Space saved = first.partitions[index].data;
+    first.partitions[index].data.assign(transaction_, second.partitions[index].data);
+    second.partitions[index].data.assign(transaction_, saved);
+  }
+  if (!alike) exchange_layouts(*this, first, second);
   shm::poke(first.partitions->changes, first.partitions->changes + 1);
 }
 

@@ -7,9 +7,11 @@
 
 namespace shmdis::partition {
 
-// Thrown on the first use of a database inside a transaction. Abort, call Keyspace::open and run the work again.
+// Thrown on the first use of a database inside a transaction, or when it needs room for more partitions. Abort, call
+// Keyspace::open and run the work again.
 struct UnopenedDatabase {
   uint32_t index;
+  uint32_t partition_count = 0;
 };
 
 // Hears what a transaction does to keys, as it happens. Nothing it hears is final until the commit.
@@ -20,9 +22,11 @@ class Observer {
   // For each change in a partition that has notes, or anywhere; see Keyspace::observe_all_changes_while.
   virtual void changed(const Item& item) = 0;
   // For each partition that has notes, before all its keys are flushed or swapped with those of `other`.
-  virtual void replacing(const Database& database, const Partition& partition, const Partition* other) = 0;
+  virtual void replacing(const Database& database, const Partition& partition, const Database* other) = 0;
   // Before that, once the databases are locked.
   virtual void replacing_database() {}
+  // Before a key's notes move to another partition.
+  virtual void moving_notes(const Item& /*notes*/, const Partition& /*partition*/) {}
   // While Keyspace::observe_events is on.
   virtual void happened(const Item& item, Event event) = 0;
   virtual void parts_expired(const Item& item, std::span<const std::string_view> names) = 0;
@@ -51,13 +55,15 @@ class Keyspace {
   [[nodiscard]] shm::Random& random() { return random_; }
   [[nodiscard]] Key key(std::string_view name) const { return {name, digest_of(name, hash_seed_)}; }
 
-  // Between transactions: makes the database if it has never been used.
-  const Database& open(uint32_t index);
+  // Between transactions: makes the database if it has never been used, and gives it room for this many partitions.
+  const Database& open(uint32_t index, uint32_t partition_count = 0);
   // Throws UnopenedDatabase.
   const Database& database(uint32_t index);
   const Database& system() { return *system_; }
   // The databases that have been used, in order. Hold the root lock to keep others from appearing meanwhile.
   std::vector<const Database*> databases();
+  // Null unless some database's keys are counted against this budget.
+  const Account* account_with(const shm::Budget* budget);
 
   // The time moves only when read_clock is called, or when a partition that is being locked has seen a later one.
   [[nodiscard]] int64_t now_ms() const { return now_ms_; }
@@ -73,13 +79,38 @@ class Keyspace {
   // Leaves an expired key in place, though it is still not found. Only for commands that create no key.
   void keep_expired_keys(bool on) { keeping_expired_ = on; }
 
+  // Only takes the lock, as for ordering. The database's view may still be out of date afterwards.
   [[gnu::always_inline]] void lock(const Partition& partition) {
     transaction_.lock(partition.lock);
     if (partition.last_time_ms != now_ms_) [[unlikely]] {
       agree_on_time(partition);
     }
   }
+  // False if the view had to be brought up to date, so that the partition may not be the one that was meant.
+  [[gnu::always_inline]] bool lock(const Database& database, const Partition& partition) {
+    lock(partition);
+    if (partition.version == database.version) [[likely]] {
+      return true;
+    }
+    catch_up(database, partition);
+    return false;
+  }
+  // Takes every partition that is in use.
   void lock(const Database& database);
+  // Brings a view up to date, taking a lock only if it is not. Unless one is held, it may change again at once.
+  void refresh(const Database& database);
+
+  // Locks the partition that has a key or its notes, which are always together, or that would get them.
+  [[gnu::always_inline]] const Partition& locate(const Database& database, const Key& key) {
+    if (database.plain) [[likely]] {
+      const Partition& partition = database.route(key);
+      lock(partition);
+      if (partition.version == database.version) [[likely]] {
+        return partition;
+      }
+    }
+    return locate_slowly(database, key);
+  }
 
   // For a command that reads the key: counts a hit or a miss, and a use.
   [[gnu::always_inline]] Item read(const Database& database, const Key& key) {
@@ -103,8 +134,7 @@ class Keyspace {
   }
   // Counts nothing.
   [[gnu::always_inline]] Item find(const Database& database, const Key& key) {
-    const Partition& partition = database.route(key);
-    lock(partition);
+    const Partition& partition = locate(database, key);
     const Entry* entry = search(partition.data, key);
     if (entry != nullptr && entry->prefix != Entry::Prefix::none && entry->first_deadline_ms() < now_ms_) [[unlikely]] {
       entry = meet_expired({*this, database, partition, partition.data, key, entry});
@@ -126,8 +156,14 @@ class Keyspace {
   const Entry* expire(Item item, size_t most_parts);
   void evict(Item& item);
 
-  // Both take constant time for each partition.
+  // Moves a key's value, or its notes, to another partition. That is not a change to the key.
+  void relocate(Item item, const Partition& partition);
+
+  // These take constant time for each partition.
   void flush(const Database& database);
+  void flush(const Database& database, std::span<const Partition> partitions);  // which must be locked
+  // Each database keeps its account and its routing, and the keys that it gets are repartitioned if need be. Throws
+  // Refused if they do not fit, and UnopenedDatabase.
   void swap(const Database& first, const Database& second);
   // Frees a space of a locked partition, telling nobody.
   void clear(const Space& space, const shm::Budget& budget);
@@ -156,7 +192,17 @@ class Keyspace {
   friend class Item;
   static constexpr uint64_t kNever = 0;
 
+  struct View {
+    Database database;
+    Layout layout;
+    std::string name;
+  };
+
+  // keyspace_views.cpp
   const Database* view(uint32_t index);
+  void catch_up(const Database& database, const Partition& held);
+  const Partition& locate_slowly(const Database& database, Key key);
+
   void agree_on_time(const Partition& partition);
   const Entry* meet_expired(Item item);
   void announce(const Item& item, Observer::Event event) const {
@@ -178,7 +224,7 @@ class Keyspace {
   const Catalog& catalog_;
   Clock clock_;
   shm::Random random_;
-  std::vector<std::unique_ptr<Database>> views_;
+  std::vector<std::unique_ptr<View>> views_;
   const Database* system_;
 };
 

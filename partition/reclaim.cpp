@@ -15,7 +15,7 @@ SweepResult sweep_step(Keyspace& keyspace, const Database& database, const Parti
   SweepResult result{};
   std::vector<shm::Offset> due;
   keyspace.transact([&] {
-    keyspace.lock(partition);
+    keyspace.lock(database, partition);
     due.clear();
     const auto deadline_of = [&](shm::Offset entry) { return keyspace.entry_at(entry).first_deadline_ms(); };
     const shm::Table::Sweep sweep =
@@ -39,7 +39,7 @@ bool compact_step(Keyspace& keyspace, const Database& database, const Partition&
   if (shm::sparse_class(space.entries, free_spans) == 0) return false;
   shm::Transaction& transaction = keyspace.transaction();
   transaction.run([&] {
-    keyspace.lock(partition);
+    keyspace.lock(database, partition);
     const uint8_t size_class = shm::sparse_class(space.entries, free_spans);
     if (size_class == 0) return;
     const auto repoint = [&](shm::Offset from, shm::Offset to) {
@@ -57,7 +57,7 @@ bool release_empty_memory(Keyspace& keyspace, const Database& database, const Pa
   shm::Transaction& transaction = keyspace.transaction();
   bool released = false;
   transaction.run([&] {
-    keyspace.lock(partition);
+    keyspace.lock(database, partition);
     released = space.table.size() == 0;
     if (released) return keyspace.clear(space, database.account->budget);
     for (const shm::Heap* heap : {&space.entries, &space.nodes}) {

@@ -1,24 +1,79 @@
 #include "partition/scan.h"
 
 namespace shmdis::partition {
+namespace {
 
-// A cursor is a partition's index above a position in its table.
+// A cursor is a position in a table, under a partition's index, under a tag. The tag names the version of the layout,
+// since a walk that takes one partition after another would miss keys that move between them. A cursor whose layout has
+// gone starts again as a joint one, which walks all the partitions side by side in order of position. That is slower,
+// but a key has the same position wherever it is.
+constexpr int kPartitionShift = 32;
+constexpr int kTagShift = 42;
+constexpr uint64_t kJointTag = (1 << (53 - kTagShift)) - 1;
+constexpr uint64_t kEnd = shm::Table::kEnd;
+static_assert(kEnd == uint64_t{1} << kPartitionShift && kMostPartitions == 1 << (kTagShift - kPartitionShift));
+
+void visit_if_alive(const Keyspace& keyspace, shm::Offset offset, EntryVisitor visit) {
+  const Entry& entry = keyspace.entry_at(offset);
+  if (entry.deadline_ms() >= keyspace.now_ms()) visit(entry);
+}
+
+// Both return the position to go on from.
+uint64_t walk_one(Keyspace& keyspace, const Partition& partition, uint64_t position, size_t& count,
+                  EntryVisitor visit) {
+  while (position != kEnd && count > 0) {
+    position = partition.data.table.scan(keyspace.base(), position, count, keyspace.hasher(), [&](shm::Offset offset) {
+      count -= count > 0 ? 1 : 0;
+      visit_if_alive(keyspace, offset, visit);
+    });
+  }
+  return position;
+}
+
+uint64_t walk_jointly(Keyspace& keyspace, const Database& database, uint64_t position, size_t count,
+                      EntryVisitor visit) {
+  const uint64_t keys = count_keys(keyspace, database);
+  const uint64_t width = count >= keys ? kEnd : static_cast<uint64_t>(__uint128_t{kEnd} * count / keys) + 1;
+  const uint64_t end = std::min(kEnd, position + width);
+  for (const Partition& partition : database) {
+    const shm::Table& table = partition.data.table;
+    for (uint64_t next = position; next < end;) {
+      const size_t expected = static_cast<size_t>(__uint128_t{table.size()} * (end - next) / kEnd) + 1;
+      next = table.scan(keyspace.base(), next, expected, keyspace.hasher(), [&](shm::Offset offset) {
+        if (keyspace.hasher()(offset) >> 32 < end) visit_if_alive(keyspace, offset, visit);
+      });
+    }
+  }
+  return end;
+}
+
+}  // namespace
+
 uint64_t scan(Keyspace& keyspace, const Database& database, uint64_t cursor, size_t count, EntryVisitor visit) {
-  static_assert(shm::Table::kEnd == uint64_t{1} << 32);
-  size_t seen = 0;
-  while (cursor >> 32 < database.partition_count) {
-    if (seen >= count) return cursor;
-    const Partition& partition = database.partitions[cursor >> 32];
-    keyspace.lock(partition);
-    const uint64_t position = cursor % shm::Table::kEnd;
-    const auto each = [&](shm::Offset offset) {
-      ++seen;
-      const Entry& entry = keyspace.entry_at(offset);
-      if (entry.deadline_ms() >= keyspace.now_ms()) visit(entry);
-    };
-    cursor += partition.data.table.scan(keyspace.base(), position, count - seen, keyspace.hasher(), each) - position;
+  uint64_t index = (cursor >> kPartitionShift) % kMostPartitions;
+  uint64_t position = cursor % kEnd;
+  while (!keyspace.lock(database, database.partitions[std::min<uint64_t>(index, database.partition_count - 1)])) {
+  }
+  const uint64_t tag = database.version % kJointTag;
+  if (database.moving() || (cursor != 0 && cursor >> kTagShift != tag)) {
+    position = walk_jointly(keyspace, database, cursor >> kTagShift == kJointTag ? position : 0, count, visit);
+    return position == kEnd ? 0 : kJointTag << kTagShift | position;
+  }
+  for (; index < database.partition_count; ++index, position = 0) {
+    keyspace.lock(database.partitions[index]);
+    position = walk_one(keyspace, database.partitions[index], position, count, visit);
+    if (position != kEnd) return tag << kTagShift | index << kPartitionShift | position;
   }
   return 0;
+}
+
+uint64_t scan_partition(Keyspace& keyspace, const Database& database, uint32_t index, uint64_t cursor, size_t count,
+                        EntryVisitor visit) {
+  if (!database.moving()) return walk_one(keyspace, database.partitions[index], cursor % kEnd, count, visit) % kEnd;
+  const auto visit_own = [&](const Entry& entry) {
+    if (database.partition_index(keyspace.key(entry.key())) == index) visit(entry);
+  };
+  return walk_jointly(keyspace, database, cursor % kEnd, count, visit_own) % kEnd;
 }
 
 uint64_t count_keys(Keyspace& keyspace, const Database& database) {
@@ -47,7 +102,7 @@ const Entry* random_entry(Keyspace& keyspace, const Database& database) {
 Census take_census(const Database& database) {
   using shm::peek;
   Census census{};
-  for (const Partition& partition : database) {
+  for (const Partition& partition : database.array()) {
     const Space& data = partition.data;
     const uint64_t marked = data.table.marked_size();
     census.keys += data.table.size();

@@ -11,8 +11,12 @@ namespace shmdis::partition {
 using EntryVisitor = FunctionRef<void(const Entry&)>;
 
 // Visits about `count` keys and returns the cursor to go on from, or 0 at the end. Starting from 0, every key that
-// stays in the database is visited exactly once. A cursor is below 2^53, and any number is a harmless one.
+// stays in the database is visited once, or twice if a repartitioning begins meanwhile. A cursor is below 2^53, and any
+// number is a harmless one.
 uint64_t scan(Keyspace& keyspace, const Database& database, uint64_t cursor, size_t count, EntryVisitor visit);
+// The same for the keys that belong in one partition, which must be locked, with the view up to date.
+uint64_t scan_partition(Keyspace& keyspace, const Database& database, uint32_t index, uint64_t cursor, size_t count,
+                        EntryVisitor visit);
 
 // Removes the expired keys that it meets. Null if the database is empty.
 const Entry* random_entry(Keyspace& keyspace, const Database& database);

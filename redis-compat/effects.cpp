@@ -149,18 +149,23 @@ void Effects::touch(const partition::Database& database, const partition::Key& k
 }
 
 void Effects::replacing(const partition::Database& database, const partition::Partition& partition,
-                        const partition::Partition* other) {
+                        const partition::Database* other) {
   partition::Keyspace& keyspace = engine_.keyspace();
   std::vector<std::string> names;
   partition.notes.table.for_each(keyspace.base(), [&](shm::Offset offset) {
     const partition::Key key = keyspace.key(keyspace.entry_at(offset).key());
-    const auto holds_it = [&](const partition::Partition* where) {
-      const partition::Entry* entry = where == nullptr ? nullptr : keyspace.search(where->data, key);
-      return entry != nullptr && (where == &partition || entry->deadline_ms() >= keyspace.now_ms());
-    };
-    if (holds_it(&partition) || holds_it(other)) names.emplace_back(key.name);
+    const partition::Entry* coming =
+        other == nullptr ? nullptr : keyspace.search(keyspace.locate(*other, key).data, key);
+    if (keyspace.search(partition.data, key) != nullptr ||
+        (coming != nullptr && coming->deadline_ms() >= keyspace.now_ms())) {
+      names.emplace_back(key.name);
+    }
   });
   for (const std::string& name : names) touch(database, keyspace.key(name));
+}
+
+void Effects::moving_notes(const partition::Item& notes, const partition::Partition& partition) {
+  Notes(notes).hand_over_counts(partition);
 }
 
 void Effects::happened(const partition::Item& item, Event event) {

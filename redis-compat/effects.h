@@ -75,7 +75,8 @@ class Effects final : public partition::Observer {
 
   void changed(const partition::Item& item) override;
   void replacing(const partition::Database& database, const partition::Partition& partition,
-                 const partition::Partition* other) override;
+                 const partition::Database* other) override;
+  void moving_notes(const partition::Item& notes, const partition::Partition& partition) override;
   void replacing_database() override;
   void happened(const partition::Item& item, Event event) override;
   void parts_expired(const partition::Item& item, std::span<const std::string_view> names) override;

@@ -47,7 +47,7 @@ template <class Visit>
     visit_keys(
         *command, words, [&](size_t index) __attribute__((always_inline)) {
           const uint64_t digest = digests[index] = partition::digest_of(words[index], seed);
-          const shm::Bucket* bucket = database.route({{}, digest}).data.table.peek_bucket(base, digest);
+          const shm::Bucket* bucket = database.route({words[index], digest}).data.table.peek_bucket(base, digest);
           if (bucket == nullptr) return;
           __builtin_prefetch(bucket);
           if (lookup != lookups_.end()) *lookup++ = {digest, bucket};
@@ -104,7 +104,7 @@ void Engine::lock_keys(const Session& session, const Request& request) {
   if (used_words > 1) std::fill_n(wanted, used_words, 0);
   visit_keys(
       *request.command, request.words, [&](size_t index) __attribute__((always_inline)) {
-        const uint32_t partition = database.partition_index({{}, request.digests[index]});
+        const uint32_t partition = database.partition_index({request.words[index], request.digests[index]});
         wanted[partition / 64] |= uint64_t{1} << partition % 64;
       });
   for (size_t word = 0; word < used_words; ++word) {
@@ -214,7 +214,7 @@ void Engine::recover(Session& session, const Request& request, size_t reply_size
         transaction_.restart(conflict);
       } catch (const partition::UnopenedDatabase& database) {
         undo();
-        keyspace_.open(database.index);
+        keyspace_.open(database.index, database.partition_count);
       } catch (const shm::OutOfMemory& shortage) {
         undo();
         if (last_attempt_) {
@@ -235,7 +235,9 @@ void Engine::recover(Session& session, const Request& request, size_t reply_size
 
 bool Engine::make_room(const Session& session, const Request& request, const shm::OutOfMemory& shortage,
                        unsigned shortages) {
-  const partition::Account& account = *session.database->account;
+  // MOVE, COPY, EXEC and scripts reach other dictionaries than the selected one.
+  const partition::Account* short_account = keyspace_.account_with(shortage.budget);
+  const partition::Account& account = short_account != nullptr ? *short_account : *session.database->account;
   const uint64_t limit_pages = account.budget.limit_pages;
   // Do not empty the cache for a request that can never fit.
   uint64_t request_bytes = 0;

@@ -25,6 +25,17 @@ void Notes::count_trackers(int64_t notes) const {
   if (!has_tracker()) transaction.edit(item_.partition().tracked_keys) += notes > 0 ? 1 : -1;
 }
 
+void Notes::hand_over_counts(const partition::Partition& partition) const {
+  uint64_t trackers = 0;
+  for (size_t index = 0; index < size(); ++index) trackers += (*this)[index].kind == Note::Kind::tracker ? 1 : 0;
+  if (trackers == 0) return;
+  shm::Transaction& transaction = item_.keyspace().transaction();
+  transaction.edit(item_.partition().tracking_notes) -= trackers;
+  --transaction.edit(item_.partition().tracked_keys);
+  transaction.edit(partition.tracking_notes) += trackers;
+  ++transaction.edit(partition.tracked_keys);
+}
+
 void Notes::add(const Note& note) {
   if (note.kind == Note::Kind::tracker) count_trackers(1);
   if (!item_) return item_.assign(Type::string, bytes_of(note), kNoDeadline);

@@ -33,6 +33,8 @@ class Notes {
   // Whether it was there. Not for a tracker's.
   bool remove(const Note& note);
   void remove_if(FunctionRef<bool(const Note&)> unwanted);
+  // Call it before they move to another partition.
+  void hand_over_counts(const partition::Partition& partition) const;
 
  private:
   [[nodiscard]] size_t index_of(const Note& note) const;

@@ -6,7 +6,7 @@ namespace shmdis::compat {
 namespace {
 
 constexpr std::string_view kSettingsName = "settings";
-constexpr uint64_t kFirstPeerRank = uint64_t{partition::kSystemDatabase + 2} * partition::kMostPartitions;
+constexpr uint64_t kFirstPeerRank = partition::kRankEnd;
 
 }  // namespace
 

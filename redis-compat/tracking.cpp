@@ -105,9 +105,7 @@ void Tracking::remember(const Session& session, std::string_view name) {
 
 std::vector<Address> Tracking::take_trackers(const partition::Key& key) {
   std::vector<Address> trackers;
-  const Partition& partition = table_.route(key);
-  engine_.keyspace().lock(partition);
-  if (partition.has_notes == 0) return trackers;
+  if (engine_.keyspace().locate(table_, key).has_notes == 0) return trackers;
   Notes(engine_.keyspace(), table_, key).remove_if([&](const Note& note) {
     if (is_tracker(note)) trackers.push_back({note.identity, note.who});
     return is_tracker(note);

@@ -112,6 +112,8 @@ class Transaction final : public Journal {
   Page take_pages(const Budget& budget, uint64_t pages);
   // Returns the extents that are linked from `list.first` to the pool, at the commit.
   void release_pages(const Budget& budget, ExtentList list);
+  // Counts pages against another budget from the commit on, whatever its limit.
+  void transfer_pages(const Budget& from, const Budget& to, uint32_t pages);
   void free_later(const Origin& origin, Offset block) { freed_.push_back({origin, block}); }
   [[nodiscard]] bool has_pending_frees() const { return !freed_.empty(); }
   // Counts pages that free_later will release, so that a value can be replaced in a budget with no room for both.
@@ -146,7 +148,8 @@ class Transaction final : public Journal {
   };
   struct Released {
     const Budget* budget;
-    ExtentList list;
+    Page first;     // 0 if the pages only change budgets
+    int64_t pages;  // negative for the budget that takes them over
   };
 
   Transaction(const Segment& segment, uint32_t slot_index, const Descriptor* lock_file);

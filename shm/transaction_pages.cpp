@@ -79,8 +79,9 @@ class Transaction::PoolScope {
 
 bool Transaction::admits(const Budget& budget, uint64_t pages) const {
   if (budget.used_pages + pages <= budget.limit_pages) return true;
-  uint64_t leaving = expected_pages_;
-  for (const Released& released : released_) leaving += released.budget == &budget ? released.list.pages : 0;
+  auto balance = static_cast<int64_t>(expected_pages_);
+  for (const Released& released : released_) balance += released.budget == &budget ? released.pages : 0;
+  const auto leaving = static_cast<uint64_t>(std::max<int64_t>(balance, 0));
   if (budget.used_pages + pages <= budget.limit_pages + leaving) return true;
   return overdraft_ && taken_pages_ + pages <= leaving + std::max(budget.limit_pages / 4, kLeastOverdraftPages);
 }
@@ -129,7 +130,13 @@ Page Transaction::take_pages(const Budget& budget, uint64_t pages) {
 void Transaction::release_pages(const Budget& budget, ExtentList list) {
   if (list.first == 0) return;
   used_pool_ = true;
-  released_.push_back({&budget, list});
+  released_.push_back({&budget, list.first, list.pages});
+}
+
+void Transaction::transfer_pages(const Budget& from, const Budget& to, uint32_t pages) {
+  used_pool_ = true;
+  released_.push_back({&from, 0, pages});
+  released_.push_back({&to, 0, -int64_t{pages}});
 }
 
 void Transaction::grow() {
@@ -162,25 +169,27 @@ void Transaction::commit_with_pool() {
     const Budget* budget;
     Page first;
     Page last;
-    uint64_t pages;
+    int64_t pages;
   };
   // One chain for each budget, so that the pool is held for only a few records.
   std::vector<Chain> chains;
-  for (const auto& [budget, list] : released_) {
-    const auto chain = std::find_if(chains.begin(), chains.end(), [b = budget](auto& c) { return c.budget == b; });
-    if (chain == chains.end()) {
-      chains.push_back({budget, list.first, list.first, list.pages});
+  for (const auto& [budget, first, pages] : released_) {
+    auto chain = std::find_if(chains.begin(), chains.end(), [b = budget](auto& c) { return c.budget == b; });
+    if (chain == chains.end()) chain = chains.insert(chain, {budget});
+    chain->pages += pages;
+    if (first == 0) continue;
+    if (chain->first == 0) {
+      chain->first = chain->last = first;
     } else {
-      set(page_infos_[list.first].partial.next, std::exchange(chain->first, list.first));
-      chain->pages += list.pages;
+      set(page_infos_[first].partial.next, std::exchange(chain->first, first));
     }
   }
   if (!chains.empty()) {
     make_room(chains.size() * 3 * record_bytes(sizeof(uint64_t)));
     PoolScope scope(*this);
     for (const Chain& chain : chains) {
-      scope->discard(chain.first, chain.last);
-      edit(chain.budget->used_pages) -= chain.pages;
+      if (chain.first != 0) scope->discard(chain.first, chain.last);
+      edit(chain.budget->used_pages) -= static_cast<uint64_t>(chain.pages);
     }
     scope.include_enclosing();
   }
