@@ -101,6 +101,9 @@ Store::Store(const Settings& settings) {
     if (segment_->control().slots[index].pid != 0) claim_slot(*segment_, index, kWorkerDyingTime);
   }
 
+  // Using a slot once backs its journal, so `shmdis check` can attach even after the file system has filled.
+  shm::Transaction::claim(*segment_, compat::kFirstGuestSlot);
+
   const uint64_t budget_bytes = settings.maxmemory_bytes != 0 ? settings.maxmemory_bytes : for_keys.bytes;
   uint64_t keys = 0;
   try {

@@ -134,7 +134,10 @@ TEST(Store, ADamagedHeaderIsRefusedAndLeftUntouched) {
 
 TEST(Store, OneWhoseCreationNeverFinishedStartsAfresh) {
   const std::vector<void (*)(const std::string&)> interruptions = {
-      [](const std::string& store) { overwrite_start(store + "/control", std::string(kMagicBytes, 0)); },
+      [](const std::string& store) {
+        overwrite_start(store + "/control", std::string(kMagicBytes, 0));
+        std::filesystem::resize_file(store + "/data", 0);  // it grows only once the header is written
+      },
       [](const std::string& store) {
         std::filesystem::resize_file(store + "/control", 0);
         std::filesystem::remove(store + "/data");
