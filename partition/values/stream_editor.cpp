@@ -54,14 +54,14 @@ bool StreamEditor::append_to_last_node(const StreamId& id, StreamFields fields, 
   return true;
 }
 
-// The node that closes gives up its spare room, and the new one expects to be as large.
+// The node that closes gives up its spare room, and in a long stream the new one expects to be as large.
 void StreamEditor::append_node(const StreamId& id, StreamFields fields) {
   const Record record(nullptr, id, fields);
   size_t size_bytes = sizeof(Node) + record.size_bytes() + sizeof(Slot);
   if (root().last_node != 0) {
     const Node& closed = transaction_.at<Node>(root().last_node);
     if (capacity_for(closed.used_bytes()) < closed.capacity) resize_last_node(closed.used_bytes());
-    if (closed.fill.count > 1) size_bytes = std::max(size_bytes, closed.used_bytes());
+    if (closed.fill.count > 1 && root().nodes.size() > 3) size_bytes = std::max(size_bytes, closed.used_bytes());
   }
   const size_t capacity = capacity_for(size_bytes);
   const shm::Offset block = arena_.allocate(capacity);

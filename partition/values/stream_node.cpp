@@ -1,6 +1,7 @@
 #include "partition/values/stream_node.h"
 
-namespace shmdis::partition::stream {
+namespace shmdis::partition {
+namespace stream {
 namespace {
 
 // The first record's id differs from the node's by two zeros.
@@ -21,21 +22,12 @@ bool has_first_names(const Node& node, StreamFields fields) {
   return true;
 }
 
-// These two take every other string.
-size_t strings_bytes(StreamFields fields, size_t first) {
-  size_t size = 0;
-  for (size_t index = first; index < fields.size(); index += 2) {
-    size += varint_bytes(fields[index].size()) + fields[index].size();
-  }
-  return size;
+uint64_t head_of(std::string_view value) {
+  const int64_t number = parse_integer(value).value_or(-1);
+  return number >= 0 ? 2 * static_cast<uint64_t>(number) + 1 : 2 * value.size();
 }
 
-char* write_strings(char* to, StreamFields fields, size_t first) {
-  for (size_t index = first; index < fields.size(); index += 2) {
-    to = copy_bytes(write_varint(to, fields[index].size()), fields[index]);
-  }
-  return to;
-}
+size_t bytes_after(uint64_t head) { return head % 2 != 0 ? 0 : head / 2; }
 
 }  // namespace
 
@@ -85,14 +77,38 @@ Record::Record(const Node* node, const StreamId& id, StreamFields fields) : fiel
     difference_ = {id.ms - first.ms, id.sequence - (id.ms == first.ms ? first.sequence : 0)};
     shares_names_ = has_first_names(*node, fields);
   }
-  size_bytes_ = varint_bytes(difference_.ms) + varint_bytes(difference_.sequence) + strings_bytes(fields, 1);
-  if (!shares_names_) size_bytes_ += varint_bytes(fields.size() / 2) + strings_bytes(fields, 0);
+  size_bytes_ = varint_bytes(difference_.ms) + varint_bytes(difference_.sequence);
+  if (!shares_names_) size_bytes_ += varint_bytes(fields.size() / 2);
+  for (size_t index = 0; index < fields.size(); index += 2) {
+    if (!shares_names_) size_bytes_ += varint_bytes(fields[index].size()) + fields[index].size();
+    const uint64_t head = head_of(fields[index + 1]);
+    size_bytes_ += varint_bytes(head) + bytes_after(head);
+  }
 }
 
 void Record::write(char* to) const {
   to = write_varint(write_varint(to, difference_.ms), difference_.sequence);
-  if (!shares_names_) to = write_strings(write_varint(to, fields_.size() / 2), fields_, 0);
-  write_strings(to, fields_, 1);
+  if (!shares_names_) {
+    to = write_varint(to, fields_.size() / 2);
+    for (size_t index = 0; index < fields_.size(); index += 2) {
+      to = copy_bytes(write_varint(to, fields_[index].size()), fields_[index]);
+    }
+  }
+  for (size_t index = 1; index < fields_.size(); index += 2) {
+    const uint64_t head = head_of(fields_[index]);
+    to = copy_bytes(write_varint(to, head), {fields_[index].data(), bytes_after(head)});
+  }
 }
 
-}  // namespace shmdis::partition::stream
+}  // namespace stream
+
+const char* StreamEntry::end() const {
+  const char* next = values;
+  for (size_t left = field_count; left > 0; --left) {
+    const uint64_t head = read_varint(next);
+    next += stream::bytes_after(head);
+  }
+  return next;
+}
+
+}  // namespace shmdis::partition

@@ -3,7 +3,8 @@
 //   Node, record, record, ... free room ..., slot, slot
 //
 // A record is its id, as a difference from the node's first; its number of fields and their names, unless they are the
-// same as the first record's; and its values. Numbers are varints, and a string is its size and then its bytes.
+// same as the first record's; and its values. Numbers are varints, and a name is its size and then its bytes. A
+// value is twice its size and then its bytes or, if it spells a natural number, just twice that number plus one.
 //
 // Slots grow from the end of the block. Each says where a record starts, so a node is searched by bisection and read in
 // either direction. Deleting an entry only marks its slot, and the node goes with its last entry.
@@ -12,6 +13,7 @@
 #include <span>
 
 #include "partition/values/stream_id.h"
+#include "shm/decimal.h"
 #include "shm/varint.h"
 
 namespace shmdis::partition {
@@ -31,12 +33,20 @@ struct StreamEntry {
     from += size;
     return {from - size, size};
   }
+  // The view of a value lasts only for its visit.
   template <class Visit>
   void for_each_field(const Visit& visit) const {
     const char* name = names;
-    const char* value = values;
-    for (size_t left = field_count; left > 0; --left) visit(read_string(name), read_string(value));
+    const char* next = values;
+    char digits[kMostIntegerChars];
+    for (size_t left = field_count; left > 0; --left) {
+      const uint64_t head = read_varint(next);
+      const char* value = head % 2 != 0 ? digits : next;
+      const char* end = head % 2 != 0 ? write_integer(digits, static_cast<int64_t>(head / 2)) : next += head / 2;
+      visit(read_string(name), std::string_view(value, end));
+    }
   }
+  [[nodiscard]] const char* end() const;
 };
 
 namespace stream {

@@ -46,7 +46,7 @@ void audit_node(const Node& node, size_t block_bytes, StreamId& last_id) {
     Audit::require(node.records() + node.slot(index).offset == end && node.id(index) > last_id,
                    "a stream's entries are out of order");
     const StreamEntry entry = node.entry(index);
-    entry.for_each_field([&](std::string_view, std::string_view value) { end = value.end(); });
+    end = entry.end();
     last_id = entry.id;
     if (node.slot(index).deleted == 0 && live++ == 0) first_live = index;
   }

@@ -87,6 +87,7 @@ void add_to_both(Random& random, const StreamEditor::NodeLimits& limits, StreamE
   id.sequence += random.percent(95) ? 1 : 1U << 21;
   if (random.percent(40)) id = {id.ms + random.between(1, 200), random.next() % 3};
   Fields fields{"name", std::string(random.percent(99) ? random.below(40) : random.below(20'000), 'v')};
+  if (random.percent(30)) fields[1] = std::to_string(static_cast<int64_t>(random.next()) >> random.below(64));
   if (random.percent(15)) fields.insert(fields.end(), {std::string(random.below(3) * 64, 'n'), "more"});
   append(editor, id, fields, limits);
   model.entries[id] = fields;
