@@ -1,11 +1,13 @@
 #include <gtest/gtest.h>
 
+#include <array>
+#include <numeric>
 #include <set>
 #include <thread>
 
 #include "tests/support/assertions.h"
 #include "tests/support/eventually.h"
-#include "tests/support/server.h"
+#include "tests/support/kill_loop.h"
 
 namespace shmdis::test {
 namespace {
@@ -122,6 +124,43 @@ TEST_F(Streams, ChangesAreAnnouncedAndOnlyThoseToEntriesAbortAWatcher) {
                             "xgroup-delconsumer", "xdel", "xadd", "xsetid", "xgroup-destroy"}) {
     EXPECT_EQ(reader_.read()[2], event);
   }
+}
+
+// Each client sends a numbered job until it is acknowledged, and then finishes whichever jobs it is given.
+class JobQueue : public Workload {
+ public:
+  bool step(int index, Client& client, Random& /*random*/) override {
+    if (!send_job(index, client)) return false;
+    const Reply jobs = client({"XREADGROUP", "GROUP", "g", index, "BLOCK", 1, "STREAMS", "jobs", "jobs", "0", ">"});
+    for (const Reply& stream : jobs.elements) {
+      for (const Reply& job : stream[1].elements) {
+        client.pipeline({"MULTI", {"XACKDEL", "jobs", "g", "IDS", 1, job[0].text}, "INCR finished", "EXEC"});
+      }
+    }
+    return !jobs.is_closed();
+  }
+
+  void verify(Client& client) override {
+    for (int index = 0; index < kClients; ++index) EXPECT_TRUE(send_job(index, client));
+    const int64_t sent = std::reduce(sent_.begin(), sent_.end());
+    EXPECT_EQ(client("XINFO STREAM jobs").field("entries-added"), sent);
+    EXPECT_EQ(client("GET finished").number() + client("XLEN jobs").number(), sent);
+  }
+
+ private:
+  bool send_job(int index, Client& client) {
+    if (client({"XADD", "jobs", "IDMP", index, sent_[index], "*", "job", sent_[index]}).is_closed()) return false;
+    ++sent_[index];
+    return true;
+  }
+
+  std::array<int64_t, kClients> sent_{};
+};
+
+TEST_F(Streams, JobsAreAddedAndFinishedExactlyOnceWhileProcessesAreKilled) {
+  writer_.pipeline({"XGROUP CREATE jobs g $ MKSTREAM", "XCFGSET jobs IDMP-DURATION 86400"});
+  JobQueue queue;
+  run_kill_loop(server_, queue, {Victim::worker, Victim::everything}, 12);
 }
 
 }  // namespace
