@@ -161,6 +161,7 @@ class Comparer {
     if (type == "list") return compare({"LRANGE", key, 0, -1});
     if (type == "set") return compare({"SMEMBERS", key}, kUnordered);
     if (type == "zset") return compare({"ZRANGE", key, 0, -1, "WITHSCORES"});
+    if (type == "stream") return compare({"XRANGE", key, "-", "+"}) && compare({"XINFO", "GROUPS", key});
     if (type != "hash") return compare({"GET", key});
     const Reply fields = pairs_[0].redis({"HKEYS", key});
     Command deadlines = {"HPEXPIRETIME", key, "FIELDS", fields.elements.size()};
