@@ -42,7 +42,7 @@ void xdel(Call& call) {
 // XDELEX, and XACKDEL, which deletes only what it acknowledges.
 template <bool kAcknowledges>
 void delete_each(Call& call) {
-  Item item = call.write(1, Type::stream);
+  Item item = kAcknowledges ? call.read(1, Type::stream) : call.write(1, Type::stream);
   std::optional<References> references;
   Words ids;
   for (Options options = call.options(kAcknowledges ? 3 : 2); options;) {

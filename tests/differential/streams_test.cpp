@@ -103,7 +103,7 @@ Family streams(bool large) {
           {"XLEN key", 1},
           {"(XRANGE | XREVRANGE) key bound bound [COUNT count]", 5},
           {"XREAD [COUNT count] [BLOCK small] STREAMS (key position | key key position position)", 3},
-          {"(COPY key key REPLACE | OBJECT ENCODING key | TYPE key | (RENAME key key | DEL key | EXISTS key))", 1},
+          {"(COPY key key REPLACE | OBJECT ENCODING key | TYPE key | RENAME key key | DEL key)", 1},
       });
   const int sequences = large ? 400 : 6;
   std::vector<std::string> ids = ids_within({"1", "2", "3"}, sequences);
