@@ -72,7 +72,7 @@ void audit_space(Audit& audit, Keyspace& keyspace, const Database& database, con
                        shm::block_bytes_for(entry.size()) == block_bytes,
                    "an entry's header does not fit its block");
     const Item item = keyspace.item_at(database, partition, space, offset);
-    audit_place(keyspace, item);
+    if (&space != &partition.saving.preserved) audit_place(keyspace, item);
     Audit::require(keyspace.search(space, item.key()) == &entry, "a key is missing from its table, or there twice");
     if (entry.form == Form::outside) {
       const auto outside = load<Outside>(entry.stored().data());
@@ -114,6 +114,9 @@ uint64_t audit_keyspace(Audit& audit, Keyspace& keyspace) {
   for (const Database* database : all_databases(keyspace)) {
     audit_dictionary(audit, transaction, *database);
     if (!database->name.empty()) named_pages += database->account->budget.limit_pages;
+    for (const Partition& partition : database->array()) {
+      audit_space(audit, keyspace, *database, partition, partition.saving.preserved, keyspace.catalog().system.budget);
+    }
     for (const Partition& partition : *database) {
       audit_space(audit, keyspace, *database, partition, partition.data, database->account->budget);
       audit_space(audit, keyspace, *database, partition, partition.notes, keyspace.catalog().system.budget);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "partition/snapshot.h"
+
 namespace shmdis::partition {
 namespace {
 
@@ -91,7 +93,10 @@ void reserve_partitions(shm::Transaction& transaction, const Dictionary& diction
     const PartitionArray* old = &dictionary.first_array;
     while (old->successor != 0) old = &transaction.at<PartitionArray>(old->successor);
     if (old->capacity >= capacity) return;
-    for (const Partition& partition : *old) transaction.lock(partition.lock);
+    for (const Partition& partition : *old) {
+      transaction.lock(partition.lock);
+      wait_for_snapshot(transaction, partition);
+    }
 
     // Nobody can reach the new array before the commit, so its locks need not be taken.
     const shm::Offset block = allocate_partitions(arena, sizeof(PartitionArray), capacity);
@@ -108,6 +113,7 @@ void reserve_partitions(shm::Transaction& transaction, const Dictionary& diction
       transaction.set(partition.has_notes, 0);
       partition.data.assign(transaction, {});
       partition.notes.assign(transaction, {});
+      partition.saving.preserved.assign(transaction, {});
     }
     transaction.set(old->successor, block);
   });

@@ -38,8 +38,34 @@ struct Space {
   void assign(shm::Transaction& transaction, const Space& other) const;
 };
 
+// The store's last snapshot; see snapshot.h. The first three change under all the locks.
+struct SnapshotState {
+  uint64_t walker;  // the identity of its transaction
+  int64_t time_ms;
+  uint64_t most_preserved_bytes;  // in each partition
+  // Not journalled.
+  mutable std::atomic<uint64_t> calls;  // rises when a partition needs the walker
+  uint64_t cancelled;
+  uint64_t has_marks;
+};
+
 struct alignas(shm::kCacheLineBytes) Partition {
   static constexpr uint64_t kRetired = UINT64_MAX;
+  struct Saving {
+    uint64_t unsaved_positions;  // from the walker's cursor to the end of the table
+    uint64_t read_digest;        // of the key that the walker is reading, with its low bit set
+    uint64_t wanted_digest;      // of a key that a writer waits for; not journalled
+    uint64_t preserved_bytes;
+    Space preserved;
+
+    [[nodiscard]] bool is_ahead(uint64_t digest) const {
+      return shm::Table::kEnd - (digest >> 32) <= unsaved_positions;
+    }
+    [[nodiscard]] bool is_being_read(uint64_t digest) const { return read_digest == (digest | 1); }
+    [[nodiscard]] bool is_crowded(const SnapshotState& state) const {
+      return shm::peek(preserved_bytes) > state.most_preserved_bytes / 4;
+    }
+  };
 
   shm::Lock lock;
   uint64_t version;      // a copy of Dictionary::version, or kRetired once its array has a successor
@@ -48,7 +74,9 @@ struct alignas(shm::kCacheLineBytes) Partition {
   uint64_t hits;
   uint64_t misses;
   uint64_t changes;
-  uint64_t has_notes;  // whether `notes` may hold anything; a copy that saves writers a cache line
+  // Journalled copies that save writers a cache line.
+  uint32_t has_notes;  // whether `notes` may hold anything
+  uint32_t in_snapshot;
 
   alignas(shm::kCacheLineBytes) Space data;
   // Who watches, waits for or caches each key. They stay in place when the data is flushed or swapped.
@@ -60,6 +88,7 @@ struct alignas(shm::kCacheLineBytes) Partition {
   uint64_t tracked_keys;  // those with a note from a client that caches them
   uint64_t tracking_notes;
   uint64_t move_position;  // while repartitioning, the keys and notes before this position all belong here
+  Saving saving;
 };
 static_assert(offsetof(Partition, data) == shm::kCacheLineBytes);
 
@@ -106,6 +135,7 @@ struct Catalog {
 
   Account main;
   Account system;
+  SnapshotState snapshot;
   shm::Offset server;        // the first structure of the layer above
   uint64_t named_pages;      // the limits of all named dictionaries together
   uint64_t movers_held_by;   // the identity of the transaction that holds repartitioning still, or 0

@@ -53,7 +53,7 @@ struct Entry {
   Type type : 4;
   uint16_t stored_size : 14;
   uint16_t edited : 1;  // a string that was changed in part, which Redis reports as `raw`
-  uint16_t unused : 1;
+  uint16_t saved : 1;   // a snapshot has no more need of it; see snapshot.h
 
   static constexpr Prefix prefix_for(size_t key_size, int64_t deadline_ms, int64_t part_deadline_ms) {
     if (key_size > UINT8_MAX || part_deadline_ms != kNoDeadline) return Prefix::full;

@@ -1,6 +1,7 @@
 #include "partition/item.h"
 
 #include "partition/keyspace.h"
+#include "partition/snapshot.h"
 #include "partition/value_type.h"
 
 namespace shmdis::partition {
@@ -38,17 +39,29 @@ size_t Item::memory_bytes() const {
   return own + shm::block_bytes(transaction().page_infos(), load<Outside>(entry_->stored().data()).bytes);
 }
 
+[[gnu::always_inline]] inline void Item::will_change() const {
+  if (partition_->in_snapshot != 0) [[unlikely]] {
+    preserve_for_snapshot(*this);
+  }
+}
+
 void Item::changed() const {
-  if (space_ != &partition_->data) {
-    const uint64_t has_notes = space_->table.size() != 0 ? 1 : 0;
+  if (!is_data()) {
+    const uint32_t has_notes = partition_->notes.table.size() != 0 ? 1 : 0;
     if (partition_->has_notes != has_notes) transaction().set(partition_->has_notes, has_notes);
     return;
   }
-  count_change();
-  if ((partition_->has_notes | shm::peek(*keyspace_->observing_all_)) != 0 && keyspace_->observer_ != nullptr)
-      [[unlikely]] {
-    keyspace_->observer_->changed(*this);
+  shm::poke(partition_->changes, partition_->changes + 1);
+  const uint32_t observed = partition_->has_notes | shm::peek(*keyspace_->observing_all_);
+  if ((observed | partition_->in_snapshot) != 0) [[unlikely]] {
+    if (partition_->in_snapshot != 0) mark_for_snapshot(*this);
+    if (observed != 0 && keyspace_->observer_ != nullptr) keyspace_->observer_->changed(*this);
   }
+}
+
+void Item::count_change() const {
+  shm::poke(partition_->changes, partition_->changes + 1);
+  if (partition_->has_notes != 0 && keyspace_->observer_ != nullptr) keyspace_->observer_->amended(*this);
 }
 
 void Item::count_part_deadline(int change) const {
@@ -104,7 +117,7 @@ void Item::count_part_deadline(int change) const {
   entry->write_prefix(key_.name.size(), shape.deadline_ms, shape.part_deadline_ms);
   entry_ = entry;
   if (shape.part_deadline_ms != kNoDeadline) count_part_deadline(1);
-  if (shape.is_change) changed();
+  shape.is_change ? changed() : mark_for_snapshot(*this);
   if (old == 0) keyspace_->announce(*this, Observer::Event::created);
   return reinterpret_cast<char*>(entry) + value_offset;
 }
@@ -134,12 +147,14 @@ void Item::free_value() const {
 }
 
 char* Item::assign_uninitialised(Type type, size_t size, int64_t deadline_ms) {
+  will_change();
   free_value();
   const Shape shape{type, Form::inside, size, deadline_ms};
   return size <= Entry::kMostInsideBytes ? reshape(shape) : store_outside(shape, size, size);
 }
 
 char* Item::splice(size_t offset, size_t removed, size_t inserted) {
+  will_change();
   shm::Transaction& transaction = this->transaction();
   const std::string_view old = value();
   const std::string_view tail = old.substr(offset + removed);
@@ -182,6 +197,7 @@ char* Item::splice(size_t offset, size_t removed, size_t inserted) {
 }
 
 void Item::set_deadline(int64_t deadline_ms) {
+  will_change();
   if (entry_->prefix == Entry::Prefix::deadline &&
       Entry::prefix_for(key_.name.size(), deadline_ms, kNoDeadline) == Entry::Prefix::deadline) {
     const shm::Offset block = transaction().offset_of(entry_);
@@ -199,6 +215,7 @@ void Item::set_deadline(int64_t deadline_ms) {
 void Item::set_part_deadline(int64_t part_deadline_ms) {
   Shape shape = this->shape();
   if (shape.part_deadline_ms == part_deadline_ms) return;
+  will_change();
   shape.part_deadline_ms = part_deadline_ms;
   shape.is_change = false;
   reshape_keeping_value(shape);
@@ -215,11 +232,13 @@ void Item::unlink() {
 
 void Item::remove() {
   if (entry_ == nullptr) return;
+  will_change();
   free_value();
   unlink();
 }
 
 void Item::copy_from(const Item& source) {
+  will_change();
   const Shape shape = source.shape();
   free_value();
   if (shape.form == Form::body) return store_value(shape, Form::body, bytes_of(clone_body(source)));
@@ -229,6 +248,8 @@ void Item::copy_from(const Item& source) {
 }
 
 void Item::move_from(Item& source) {
+  will_change();
+  source.will_change();
   const Shape shape = source.shape();
   shm::Offset extent = 0;
   if (shape.form == Form::outside) extent = load<Outside>(source.entry_->stored().data()).bytes;
@@ -278,6 +299,7 @@ void Item::free_body() const {
 }
 
 shm::Arena Item::start_body(Type type, size_t root_bytes, size_t expected_bytes) {
+  will_change();
   const int64_t part_deadline_ms = entry_ != nullptr ? entry_->part_deadline_ms() : kNoDeadline;
   free_value();
   const BodyHeader& header = new_body(root_bytes, expected_bytes > kOwnHeapBytes / 2);
@@ -287,6 +309,7 @@ shm::Arena Item::start_body(Type type, size_t root_bytes, size_t expected_bytes)
 }
 
 shm::Arena Item::prepare_body() {
+  will_change();
   const BodyHeader& header = body_header();
   bool misplaced = header.size_bytes > kOwnHeapBytes;
   if (header.own_heap != 0) {

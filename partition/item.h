@@ -15,7 +15,7 @@ struct BodyEdit {
 };
 
 // A key, present or not, in a partition that the transaction holds. Every change to a key goes through here, which is
-// where watchers hear of it. Changes throw OutOfMemory.
+// where watchers hear of it. Changes throw OutOfMemory, or Busy if a snapshot must take the key first.
 //
 // An Item lasts for one command and borrows its key's name. Do not change a key through one Item and go on using
 // another for the same key. A view of a value stays valid for the command unless that value changes, and bytes that
@@ -31,6 +31,7 @@ class Item {
   [[nodiscard]] const Database& database() const { return *database_; }
   [[nodiscard]] const Partition& partition() const { return *partition_; }
   [[nodiscard]] Keyspace& keyspace() const { return *keyspace_; }
+  [[nodiscard]] bool is_data() const { return space_ == &partition_->data; }
   [[nodiscard]] bool is_same_key(const Item& other) const {
     return space_ == other.space_ && key_.name == other.key_.name;
   }
@@ -95,7 +96,7 @@ class Item {
   }
   void changed() const;
   // For a change that watchers do not hear of.
-  void count_change() const { shm::poke(partition_->changes, partition_->changes + 1); }
+  void count_change() const;
 
  private:
   friend class Keyspace;
@@ -123,6 +124,7 @@ class Item {
   void reshape_keeping_value(const Shape& shape);
   void store_value(Shape shape, Form form, std::string_view stored);
   char* store_outside(const Shape& shape, size_t size, size_t capacity);
+  void will_change() const;
   void count_part_deadline(int change) const;
   void free_value() const;
   void unlink();

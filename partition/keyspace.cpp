@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "partition/repartition.h"
+#include "partition/snapshot.h"
 #include "partition/value_type.h"
 
 namespace shmdis::partition {
@@ -67,6 +68,7 @@ const Entry* Keyspace::expire(Item item, size_t most_parts) {
     announce(item, Observer::Event::expired);
     return nullptr;
   }
+  preserve_for_snapshot(item);  // looking for the parts already changes the value
   size_t parts = 0;
   std::vector<std::string> names;
   const auto keep_name = [&](std::string_view name) {
@@ -129,6 +131,7 @@ void Keyspace::flush(const Database& database) {
 void Keyspace::flush(const Database& database, std::span<const Partition> partitions) {
   if (observer_ != nullptr) observer_->replacing_database();
   for (const Partition& partition : partitions) {
+    wait_for_snapshot(transaction_, partition);
     if (partition.has_notes != 0 && observer_ != nullptr) observer_->replacing(database, partition, nullptr);
     shm::poke(partition.changes, partition.changes + partition.data.table.size());
     clear(partition.data, database.account->budget);
@@ -154,6 +157,7 @@ void Keyspace::swap(const Database& first, const Database& second) {
     if (!alike) lock_for_change(*this, *database, count);
     const Database& other = database == &first ? second : first;
     for (const Partition& partition : *database) {
+      wait_for_snapshot(transaction_, partition);
       if (partition.has_notes != 0 && observer_ != nullptr) observer_->replacing(*database, partition, &other);
     }
   }

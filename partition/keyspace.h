@@ -21,6 +21,8 @@ class Observer {
 
   // For each change in a partition that has notes, or anywhere; see Keyspace::observe_all_changes_while.
   virtual void changed(const Item& item) = 0;
+  // For a change that watchers do not hear of, in a partition that has notes.
+  virtual void amended(const Item& /*item*/) {}
   // For each partition that has notes, before all its keys are flushed or swapped with those of `other`.
   virtual void replacing(const Database& database, const Partition& partition, const Database* other) = 0;
   // Before that, once the databases are locked.
@@ -72,7 +74,7 @@ class Keyspace {
 
   void set_observer(Observer* observer) { observer_ = observer; }
   // `flag` is in the store, so that setting it takes effect in every thread at once.
-  void observe_all_changes_while(const uint64_t& flag) { observing_all_ = &flag; }
+  void observe_all_changes_while(const uint32_t& flag) { observing_all_ = &flag; }
   void observe_events(bool on) { observing_events_ = on; }
   // Whether reads count as uses for eviction.
   void set_touching(bool on) { touching_ = on; }
@@ -159,7 +161,7 @@ class Keyspace {
   // Moves a key's value, or its notes, to another partition. That is not a change to the key.
   void relocate(Item item, const Partition& partition);
 
-  // These take constant time for each partition.
+  // These take constant time for each partition. They throw shm::Busy while a snapshot needs the keys.
   void flush(const Database& database);
   void flush(const Database& database, std::span<const Partition> partitions);  // which must be locked
   // Each database keeps its account and its routing, and the keys that it gets are repartitioned if need be. Throws
@@ -190,7 +192,7 @@ class Keyspace {
 
  private:
   friend class Item;
-  static constexpr uint64_t kNever = 0;
+  static constexpr uint32_t kNever = 0;
 
   struct View {
     Database database;
@@ -219,7 +221,7 @@ class Keyspace {
   bool time_frozen_ = false;
   bool keeping_expired_ = false;
   bool observing_events_ = false;
-  const uint64_t* observing_all_ = &kNever;
+  const uint32_t* observing_all_ = &kNever;
   Observer* observer_ = nullptr;
   const Catalog& catalog_;
   Clock clock_;

@@ -17,7 +17,7 @@ class Registry {
   // Needs no lock.
   [[nodiscard]] bool empty() const { return shm::peek(partition_.has_notes) == 0; }
   // A word of the store that is zero exactly while it is empty.
-  [[nodiscard]] const uint64_t& occupied() const { return partition_.has_notes; }
+  [[nodiscard]] const uint32_t& occupied() const { return partition_.has_notes; }
 
   void add(std::string_view name, const Address& client);
   void remove(std::string_view name, const Address& client);
