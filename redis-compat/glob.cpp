@@ -5,6 +5,9 @@
 namespace shmdis::compat {
 namespace {
 
+// A pattern with more matches nothing in Redis. Adjacent stars count as one.
+constexpr size_t kMostInnerStars = 1000;
+
 // Bytes compare as signed numbers, as they do in Redis on x86. Only a range can tell.
 int fold(char byte, bool ignore_case) {
   return ignore_case && byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : static_cast<signed char>(byte);
@@ -54,10 +57,12 @@ bool glob_match(std::string_view pattern, std::string_view text, bool ignore_cas
   if (text.empty()) return pattern.empty();  // as in Redis, where not even a star matches it
   std::string_view pattern_after_star;  // Empty until a star is seen.
   std::string_view text_after_star;
+  size_t inner_stars = 0;
   while (!text.empty()) {
     if (pattern.starts_with('*')) {
       pattern.remove_prefix(1);
       if (pattern.empty()) return true;
+      if (!pattern.starts_with('*') && ++inner_stars > kMostInnerStars) return false;
       pattern_after_star = pattern;
       text_after_star = text;
     } else if (!pattern.empty() && take_element(pattern, text[0], ignore_case)) {

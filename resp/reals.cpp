@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdio>
 
+#include "resp/grisu.h"
 #include "shm/bytes.h"
 #include "shm/decimal.h"
 
@@ -48,15 +49,10 @@ char* write_double(char* to, double value) {
   }
   if (value < 0) *to++ = '-';
 
-  // Take the shortest digits from the library, as "d.ddde+xx", and lay them out as Redis does.
-  char scientific[kMostDoubleChars];
-  char* const end =
-      std::to_chars(scientific, std::end(scientific), std::fabs(value), std::chars_format::scientific).ptr;
-  char* const mark = std::find(scientific, end, 'e');
-  int exponent = 0;
-  std::from_chars(mark + (mark[1] == '+' ? 2 : 1), end, exponent);
-  const std::string_view digits(scientific, std::remove(scientific, mark, '.'));
-  const int trailing_zeros = exponent + 1 - static_cast<int>(digits.size());
+  const auto [significand, trailing_zeros] = to_decimal(std::fabs(value));
+  const IntegerText text(static_cast<int64_t>(significand));
+  const std::string_view digits = text.view();
+  const int exponent = trailing_zeros + static_cast<int>(digits.size()) - 1;
 
   if (trailing_zeros >= 0 && trailing_zeros < 8) return std::fill_n(copy_bytes(to, digits), trailing_zeros, '0');
   if (trailing_zeros < 0 && (trailing_zeros > -7 || std::abs(exponent) < 4)) {

@@ -12,7 +12,7 @@ std::optional<double> parse_double(std::string_view text);
 std::optional<long double> parse_long_double(std::string_view text);
 
 inline constexpr size_t kMostDoubleChars = 32;
-// The shortest text that reads back as the same value. Returns the end.
+// A short text that reads back as the same value. Returns the end.
 char* write_double(char* to, double value);
 
 // With up to 17 decimal places and no exponent, as INCRBYFLOAT stores it.

@@ -61,5 +61,13 @@ TEST(Glob, ManyStarsFinish) {
   EXPECT_FALSE(glob_match(pattern + 'b', std::string(10000, 'a')));
 }
 
+TEST(Glob, MatchesNothingWhereRedisGivesUp) {
+  EXPECT_FALSE(glob_match("*", ""));
+  std::string pattern;
+  for (int i = 0; i < 1000; ++i) pattern += "**?";
+  EXPECT_TRUE(glob_match(pattern, std::string(1000, 'a')));
+  EXPECT_FALSE(glob_match(pattern + "*?", std::string(1001, 'a')));
+}
+
 }  // namespace
 }  // namespace shmdis::test
