@@ -94,6 +94,8 @@ class Table {
   // `scan` stops after about `count` blocks, and `scan_segment` at the end of the segment.
   uint64_t scan(const char* base, uint64_t position, size_t count, Hasher hash_of, Visitor visit) const;
   uint64_t scan_segment(const char* base, uint64_t position, Hasher hash_of, Visitor visit) const;
+  // Takes as many steps of `scan` as visit `count` blocks, and returns 0 at the end. Any position is harmless.
+  uint64_t scan_from_cursor(const char* base, uint64_t position, size_t count, Hasher hash_of, Visitor visit) const;
   void for_each(const char* base, Visitor visit) const;
   // Visits the blocks of the directory and the segments.
   void for_each_own_block(const char* base, Visitor visit) const;

@@ -66,6 +66,23 @@ uint64_t Table::scan_segment(const char* base, uint64_t position, Hasher hash_of
   return segment.end_after(position);
 }
 
+uint64_t Table::scan_from_cursor(const char* base, uint64_t position, size_t count, Hasher hash_of,
+                                 Visitor visit) const {
+  // Deletions can leave long stretches empty, so the steps are limited too.
+  constexpr size_t kMostSteps = 16;
+  size_t visited = 0;
+  size_t fruitless_steps = 0;
+  while (position < kEnd && visited < count && fruitless_steps < kMostSteps) {
+    const size_t before = visited;
+    position = scan(base, position, count - visited, hash_of, [&](Offset block) {
+      ++visited;
+      visit(block);
+    });
+    fruitless_steps = visited == before ? fruitless_steps + 1 : 0;
+  }
+  return position < kEnd ? position : 0;
+}
+
 void Table::for_each(const char* base, Visitor visit) const {
   const auto unneeded = [](Offset) { return uint64_t{0}; };
   for (uint64_t position = 0; position != kEnd;) position = scan_segment(base, position, unneeded, visit);

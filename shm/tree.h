@@ -36,6 +36,8 @@ class Tree {
   // The first item whose key is not less than `key`. With a predicate, it also passes equal keys that precede.
   [[nodiscard]] Cursor lower_bound(const char* base, uint64_t key) const;
   [[nodiscard]] Cursor lower_bound(const char* base, uint64_t key, Precedes precedes) const;
+  // An item that is in the tree, and whose payload no other has. The predicate is needed only where its key is shared across leaves.
+  [[nodiscard]] Cursor find(const char* base, const Item& item, Precedes precedes) const;
   // The first item that does not precede, whatever the keys.
   [[nodiscard]] Cursor partition_point(const char* base, Precedes precedes) const;
   // The item that has `rank` others before it. The rank may be size(), for the end.
@@ -96,6 +98,7 @@ class Tree {
     }
     [[nodiscard]] uint64_t items_before(unsigned position) const;
     [[nodiscard]] unsigned count_less(uint64_t key) const;
+    [[nodiscard]] unsigned count_before(uint64_t key, Precedes precedes) const;
     [[nodiscard]] unsigned partition_point(unsigned first, unsigned end, Precedes precedes) const;
     [[nodiscard]] Entry entry_in_parent(const Journal& journal) const;
 

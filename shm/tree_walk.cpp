@@ -32,6 +32,12 @@ unsigned Tree::Node::partition_point(unsigned first, unsigned end, Precedes prec
   return first;
 }
 
+[[gnu::always_inline]] inline unsigned Tree::Node::count_before(uint64_t key, Precedes precedes) const {
+  const unsigned first = count_less(key);
+  if (first == size() || item(first).key != key || !precedes(item(first).payload)) return first;
+  return partition_point(first + 1, key == kVacant ? size() : count_less(key + 1), precedes);
+}
+
 template <class CountPreceding>
 [[gnu::always_inline]] inline Tree::Cursor Tree::descend(const char* base,
                                                          const CountPreceding& count_preceding) const {
@@ -63,10 +69,18 @@ Tree::Cursor Tree::lower_bound(const char* base, uint64_t key) const {
 
 Tree::Cursor Tree::lower_bound(const char* base, uint64_t key, Precedes precedes) const {
   return descend(
+      base, [&](const Node& node) __attribute__((always_inline)) { return node.count_before(key, precedes); });
+}
+
+Tree::Cursor Tree::find(const char* base, const Item& item, Precedes precedes) const {
+  const auto up_to_it = [&](uint64_t payload) { return payload == item.payload || precedes(payload); };
+  return descend(
       base, [&](const Node& node) __attribute__((always_inline)) {
-        const unsigned first = node.count_less(key);
-        if (first == node.size() || node.item(first).key != key || !precedes(node.item(first).payload)) return first;
-        return node.partition_point(first + 1, key == kVacant ? node.size() : node.count_less(key + 1), precedes);
+        if (!node.is_leaf()) return node.count_before(item.key, up_to_it);
+        // Its payload is enough here, so the leaf's keys are never loaded.
+        unsigned position = 0;
+        while (node.item(position).payload != item.payload) ++position;
+        return position;
       });
 }
 

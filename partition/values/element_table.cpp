@@ -79,8 +79,10 @@ void ElementTable::start(Item& item, Type type) {
 
 ElementTable::Place ElementTable::locate(const char* base, std::string_view name) const {
   const uint64_t hash = shm::hash_bytes(name, seed_);
-  return {hash,
-          table_.find(base, hash, [&](shm::Offset block) { return equal_bytes(element_at(base, block).name, name); })};
+  const auto is_it = [&](shm::Offset block) __attribute__((always_inline)) {
+    return equal_bytes(element_at(base, block).name, name);
+  };
+  return {hash, table_.find(base, hash, is_it)};
 }
 
 Element ElementTable::at(const char* base, shm::Offset block) { return element_at(base, block); }
@@ -90,19 +92,8 @@ void ElementTable::for_each(const char* base, ElementVisitor visit) const {
 }
 
 uint64_t ElementTable::scan(const char* base, uint64_t cursor, size_t count, ElementVisitor visit) const {
-  // Deletions can leave long stretches empty, so the steps are limited too.
-  constexpr size_t kMostSteps = 16;
-  size_t visited = 0;
-  size_t fruitless_steps = 0;
-  while (cursor < shm::Table::kEnd && visited < count && fruitless_steps < kMostSteps) {
-    const size_t before = visited;
-    cursor = table_.scan(base, cursor, count - visited, hasher(base), [&](shm::Offset block) {
-      ++visited;
-      visit(element_at(base, block));
-    });
-    fruitless_steps = visited == before ? fruitless_steps + 1 : 0;
-  }
-  return cursor < shm::Table::kEnd ? cursor : 0;
+  return table_.scan_from_cursor(base, cursor, count, hasher(base),
+                                 [&](shm::Offset block) { visit(element_at(base, block)); });
 }
 
 void ElementTable::put(const shm::Arena& arena, const Place& place, const Element& element) const {

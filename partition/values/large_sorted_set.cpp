@@ -22,8 +22,12 @@ size_t LargeSortedSet::estimate_bytes(std::span<const ScoredMember> elements) {
 }
 
 Tree::Cursor LargeSortedSet::locate(Offset block, double score) const {
-  return root_.tree.lower_bound(base_, key_of(score),
-                                [&](Offset other) { return other != block && member_at(other) < member_at(block); });
+  return root_.tree.lower_bound(base_, key_of(score), [&](Offset other) { return has_lesser_member(other, block); });
+}
+
+Tree::Cursor LargeSortedSet::cursor_of(Offset block) const {
+  return root_.tree.find(base_, {key_of(score_at(block)), block},
+                         [&](Offset other) { return has_lesser_member(other, block); });
 }
 
 size_t LargeSortedSet::count_below(double score, bool or_equal) const {
@@ -62,9 +66,8 @@ void LargeSortedSet::for_each(RankRange range, bool reversed, ScoredMemberVisito
 }
 
 uint64_t LargeSortedSet::scan(uint64_t position, size_t count, ScoredMemberVisitor visit) const {
-  if (position >= shm::Table::kEnd) return 0;
   const auto visit_block = [&](Offset block) { visit(member_at(block), score_at(block)); };
-  return root_.table.scan(base_, position, count, hasher(), visit_block) % shm::Table::kEnd;
+  return root_.table.scan_from_cursor(base_, position, count, hasher(), visit_block);
 }
 
 Offset LargeSortedSet::create(const shm::Arena& arena, const ScoredMember& element, uint64_t hash) const {
@@ -89,13 +92,13 @@ void LargeSortedSet::insert(const shm::Arena& arena, const ScoredMember& element
 }
 
 void LargeSortedSet::set_score(const shm::Arena& arena, Offset block, double score) const {
-  root_.tree.erase(arena, locate(block, score_at(block)));
+  root_.tree.erase(arena, cursor_of(block));
   store(arena.transaction().edit_bytes(base_ + block, sizeof score), score);
   root_.tree.insert(arena, locate(block, score), {key_of(score), block});
 }
 
 void LargeSortedSet::erase(const shm::Arena& arena, Offset block, uint64_t hash) const {
-  root_.tree.erase(arena, locate(block, score_at(block)));
+  root_.tree.erase(arena, cursor_of(block));
   destroy(arena, block, hash);
 }
 

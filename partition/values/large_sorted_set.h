@@ -39,7 +39,7 @@ class LargeSortedSet {
     return {size + 1, static_cast<uint8_t>(*size)};
   }
 
-  [[nodiscard]] size_t rank_of(shm::Offset block) const { return locate(block, score_at(block)).rank(); }
+  [[nodiscard]] size_t rank_of(shm::Offset block) const { return cursor_of(block).rank(); }
   [[nodiscard]] size_t count_below(double score, bool or_equal) const;
   [[nodiscard]] size_t count_below(std::string_view member, bool or_equal) const;
   void for_each(RankRange range, bool reversed, ScoredMemberVisitor visit) const;
@@ -62,8 +62,12 @@ class LargeSortedSet {
   [[nodiscard]] auto hasher() const {
     return [this](shm::Offset block) { return hash_of(member_at(block)); };
   }
-  // Where the block is, or would be, in the tree if it had this score.
+  [[nodiscard]] bool has_lesser_member(shm::Offset block, shm::Offset other) const {
+    return member_at(block) < member_at(other);
+  }
+  // Where a block that is not in the tree belongs, if it has this score.
   [[nodiscard]] shm::Tree::Cursor locate(shm::Offset block, double score) const;
+  [[nodiscard]] shm::Tree::Cursor cursor_of(shm::Offset block) const;
   template <class Visit>
   void for_each_block_from(shm::Tree::Cursor cursor, size_t count, bool reversed, const Visit& visit) const;
   // Makes an element's block and enters it in the table.

@@ -97,6 +97,30 @@ void Chain::add_node(End end, const Encoded& element) {
   replace_nodes(end == End::front ? 0 : nodes.size(), 0, {&node, 1});
 }
 
+[[gnu::always_inline]] inline void Chain::cut(Node& node, End end, const Cursor& edge, size_t count) const {
+  const std::string_view run = node.run(transaction_.base());
+  node.count -= count;
+  if (end == End::front) {
+    free_externals(Cursor::first(run), edge.link);
+    node.position += static_cast<int64_t>(count);
+    node.begin += edge.link - run.data();
+    transaction_.set(*edge.link, static_cast<char>(edge.after()));
+  } else {
+    free_externals(edge, &run.back());
+    node.end -= &run.back() - edge.link;
+    transaction_.set(*edge.link, static_cast<char>(edge.before));
+  }
+}
+
+Element Chain::pop_within_node(End end) {
+  Node& node = transaction_.edit(end == End::front ? nodes().front() : nodes().back());
+  const std::string_view run = node.run(transaction_.base());
+  Cursor edge = end == End::front ? Cursor::first(run) : Cursor::last(run);
+  const Element element = end == End::front ? edge.forward() : edge.backward();
+  cut(node, end, edge, 1);
+  return element;
+}
+
 void Chain::drop(End end, size_t count) {
   const Nodes nodes = this->nodes();
   const auto nth = [&](size_t index) -> const Node& {
@@ -112,18 +136,7 @@ void Chain::drop(End end, size_t count) {
   if (count != 0) {
     Node& node = transaction_.edit(nth(whole));
     const std::string_view run = node.run(transaction_.base());
-    const Cursor edge = Cursor::seek(run, node.count, end == End::front ? count : node.count - count);
-    node.count -= count;
-    if (end == End::front) {
-      free_externals(Cursor::first(run), edge.link);
-      node.position += static_cast<int64_t>(count);
-      node.begin += edge.link - run.data();
-      transaction_.set(*edge.link, static_cast<char>(edge.after()));
-    } else {
-      free_externals(edge, &run.back());
-      node.end -= &run.back() - edge.link;
-      transaction_.set(*edge.link, static_cast<char>(edge.before));
-    }
+    cut(node, end, Cursor::seek(run, node.count, end == End::front ? count : node.count - count), count);
   }
   if (whole != 0) replace_nodes(end == End::front ? 0 : nodes.size() - whole, whole, {});
 }

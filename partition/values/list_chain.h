@@ -70,6 +70,8 @@ class Chain {
   void start_with(std::string_view run, size_t count);
   void push(End end, Encoded element);
   void drop(End end, size_t count);
+  // Drops one element, which must not be its node's last. It stays readable until the chain next changes.
+  Element pop_within_node(End end);
   // Puts an element at `index`, in place of the one there or before it.
   void put(size_t index, bool replace, Encoded element);
   // Removes up to `most` of the elements from `index` on that match. Returns how many.
@@ -83,6 +85,8 @@ class Chain {
   [[nodiscard]] Node new_node(std::string_view run, size_t count, size_t capacity) const;
   // Makes room in a node's block, and changes the Node to match. Null if there is too little.
   char* splice(Node& node, size_t offset, size_t removed, size_t inserted) const;
+  // Drops the `count` elements between an end of a journalled Node and `edge`.
+  void cut(Node& node, End end, const Cursor& edge, size_t count) const;
   void split(size_t index, std::string_view run, size_t count);
   bool append_run(Node& node, const Node& next) const;
   // Replaces `removed` Nodes of the directory. The positions of those added need not be set.

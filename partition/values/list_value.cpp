@@ -27,7 +27,7 @@ bool stays_packed(size_t run_bytes, size_t count) {
 
 }  // namespace
 
-Nodes ListValue::nodes(Node& packed) const {
+[[gnu::always_inline]] inline Nodes ListValue::nodes(Node& packed) const {
   if (item_.has_body()) return root().nodes(base_);
   const std::string_view run = packed_run();
   const auto run_bytes = static_cast<uint16_t>(run.size());
@@ -124,6 +124,21 @@ char* ListValue::splice_packed(size_t offset, size_t removed, size_t inserted, s
   return bytes + sizeof(Count);
 }
 
+void ListValue::pop(End end, Visitor visit) {
+  if (item_.has_body()) {
+    const Nodes nodes = root().nodes(base_);
+    if ((end == End::front ? nodes.front() : nodes.back()).count > 1) {
+      const BodyEdit<Root> edit = item_.edit_body<Root>();
+      Element::Digits digits;
+      visit(Chain(edit.arena, edit.root).pop_within_node(end).text(base_, digits));
+      if (edit.root.node_count == 1) shrink_chain();
+      return;
+    }
+  }
+  for_each(end, 0, 1, visit);
+  drop(end, 1);
+}
+
 void ListValue::drop(End end, size_t count) {
   if (count == 0) return;
   const size_t size = this->size();
@@ -190,7 +205,7 @@ size_t ListValue::remove(End from, std::string_view text, size_t most) {
   return removed;
 }
 
-Chain ListValue::edit_chain() {
+[[gnu::always_inline]] inline Chain ListValue::edit_chain() {
   const BodyEdit<Root> edit = item_.edit_body<Root>();
   return {edit.arena, edit.root};
 }

@@ -33,6 +33,8 @@ class ListValue {
   void push(End end, std::string_view text) { push(end, {&text, 1}); }
   // Replaces a value of any type, and its deadline, with at least one element.
   void assign(std::span<const std::string_view> texts);
+  // Visits the element at an end and drops it. The key must be present.
+  void pop(End end, Visitor visit);
   void drop(End end, size_t count);
   void set(size_t index, std::string_view text) { put(index, true, text); }
   // The new element gets this index, which may be the list's size.

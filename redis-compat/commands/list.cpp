@@ -33,8 +33,12 @@ void reply_elements(Call& call, const ListValue& list, End from, IndexRange rang
 
 void pop_elements(Call& call, Item& item, End end, size_t count) {
   ListValue list(item);
-  reply_elements(call, list, end, {0, count});
-  list.drop(end, count);
+  if (count == 1) {
+    list.pop(end, [&](std::string_view text) { call.reply.bulk(text); });
+  } else {
+    reply_elements(call, list, end, {0, count});
+    list.drop(end, count);
+  }
   call.notify_removal(item, kEventList, pop_event(end));
 }
 

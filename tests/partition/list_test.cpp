@@ -49,7 +49,8 @@ void change_both(Random& random, int long_percent, size_t most_size, ListValue& 
     list.push(end, std::vector<std::string_view>(texts.begin(), texts.end()));
   } else if (choice < 55) {
     const size_t count = model.size() > most_size || random.percent(2) ? index + 1 : 1;
-    list.drop(end, count);
+    const auto check = [&](std::string_view got) { EXPECT_EQ(got, end == End::front ? model.front() : model.back()); };
+    count == 1 && choice % 2 == 0 ? list.pop(end, check) : list.drop(end, count);
     model.erase(end == End::front ? model.begin() : model.end() - count,
                 end == End::front ? model.begin() + count : model.end());
   } else if (choice < 70) {
@@ -126,7 +127,7 @@ TEST(List, EveryKindOfWriteSurvivesADeathAtAnyStep) {
       [&](ListValue& list) { list.insert(list.size() / 2, "inside"); },
       [&](ListValue& list) { list.set(list.size() / 3, "set"); },
       [&](ListValue& list) { list.remove(End::back, "inside", 1); },
-      [&](ListValue& list) { list.drop(End::back, 1); },
+      [&](ListValue& list) { list.pop(End::back, [](std::string_view) {}); },
       [&](ListValue& list) {
         list.drop(End::front, 1);
         list.push(End::front, "over what was dropped");
