@@ -59,6 +59,9 @@ std::optional<int64_t> serve(Engine& engine, const partition::Database& database
   Session stand_in;
   stand_in.id = record.id;
   stand_in.database = &database;
+  stand_in.labels = labels_of(transaction, record);
+  // Its rights may have changed while it waited. If its user is gone, it is about to be closed.
+  if (!engine.access().impersonate(stand_in, stand_in.labels.user)) return kNoDeadline;
   stand_in.reply.set_resp3(waiter.resp3);
   engine.run_nested(stand_in, stand_in.reply, *engine.commands().resolve(words), words, Call::Caller::waker);
   if (stand_in.reply.buffer().empty()) return stand_in.blocked_until_ms;

@@ -72,6 +72,8 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("proto-max-bulk-len", memory(kMebibyte), kField<&S::proto_max_bulk_len>),
     acts("requirepass", kText, kField<&S::requirepass>),
     acts("protected-mode", kBoolean, kField<&S::protected_mode>),
+    acts("aclfile", kText, kField<&S::aclfile>).fixed(),
+    inert("user", kWords, "").file_only(),  // The loader reads these lines itself.
     acts("acllog-max-len", integer(), kField<&S::acllog_max_len>),
     acts("acl-pubsub-default", choice("allchannels, resetchannels"), kField<&S::acl_pubsub_default>),
     acts("dir", kText, kField<&S::dir>).guarded(),
@@ -117,8 +119,6 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("commandlog-slow-execution-max-len", integer(), kField<&S::slowlog_max_len>).hidden(),
 
     // Promises that we cannot keep.
-    inert("aclfile", kText, "").fixed().needs("ACL users"),
-    inert("user", kWords, "").file_only().needs("ACL users"),
     inert("appendonly", kBoolean, "no").needs("an append-only file"),
     inert("cluster-enabled", kBoolean, "no").fixed().needs("Redis Cluster"),
     inert("gopher-enabled", kBoolean, "no").file_only().needs("the Gopher protocol"),

@@ -260,6 +260,17 @@ bool Engine::run_nested(Session& session, resp::Writer& reply, const Command& co
     effects_.on_undo([this] { end_nesting(false); });
     effects_.after_commit([this] { end_nesting(true); });
   }
+  if ((session.modes & kRestricted) != 0) [[unlikely]] {
+    if (const std::string error = access_.objection(session, command, words, caller); !error.empty()) {
+      reply.error(error);
+      nested_calls_.push_back({command.id, false});
+      effects_.after_commit([this, error, id = command.id] {
+        statistics().count_error(error);
+        count(statistics().commands[id].rejected_calls);
+      });
+      return false;
+    }
+  }
   const bool in_script = caller == Call::Caller::script;
   // As in Redis, a script that has begun writing may finish.
   const bool refusable =

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "partition/housekeeper.h"
+#include "redis-compat/acl/access_control.h"
 #include "redis-compat/call.h"
 #include "redis-compat/command_table.h"
 #include "redis-compat/effects.h"
@@ -63,6 +64,7 @@ class Engine {
   [[nodiscard]] partition::Keyspace& keyspace() { return keyspace_; }
   [[nodiscard]] Effects& effects() { return effects_; }
   [[nodiscard]] Tracking& tracking() { return tracking_; }
+  [[nodiscard]] AccessControl& access() { return access_; }
   [[nodiscard]] Host& host() const { return host_; }
   [[nodiscard]] const CommandTable& commands() const { return commands_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
@@ -169,6 +171,7 @@ class Engine {
   partition::Evictor evictor_;
   partition::Housekeeper housekeeper_;
   NoteSweeper note_sweeper_;
+  AccessControl access_{*this};
   Tracking tracking_{*this};
   Pause pause_;
   bool holding_mail_ = false;

@@ -43,11 +43,15 @@ void Engine::screen(Session& session, const Request& request) {
 
 std::string Engine::objection(Session& session, const Request& request) {
   const Command& command = *request.command;
-  if ((session.modes & kUnauthenticated) != 0 && (command.flags & kNoAuth) == 0 && !settings_.requirepass.empty()) {
+  if (access_.must_log_in(session) && (command.flags & kNoAuth) == 0) {
     return "NOAUTH Authentication required.";
   }
   if ((session.modes & kInMulti) != 0 && (command.flags & kNoMulti) != 0)
     return "ERR Command not allowed inside a transaction";
+  if ((session.modes & kRestricted) != 0) {
+    std::string error = access_.objection(session, command, request.words, Call::Caller::client);
+    if (!error.empty()) return error;
+  }
   if ((session.modes & kSubscribed) != 0 && !session.reply.resp3() && (command.flags & kWhileSubscribed) == 0) {
     return fmt::format(
         "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this "

@@ -66,6 +66,10 @@ void Engine::reload() {
   keyspace_.observe_events(notified_classes_ != 0);
   timing_mask_ = kTimeOneCallIn - 1;
   host_.apply(settings_);
+  transact_patiently([&] { access_.load(); });
+  for (const auto& [id, session] : sessions_) {
+    if ((session->modes & kClosing) == 0 && !access_.review(*session)) deliver(id, Mail::kill, {});
+  }
   Pause pause;
   transact_patiently([&] { pause = load_pause(*this); });
   take_up_pause(pause);
@@ -78,7 +82,7 @@ void Engine::connect(Session& session, int descriptor) {
   session.id = ++state_.last_client_id;
   session.database = &keyspace_.open(0);
   session.activity.last_active_ms = keyspace_.now_ms();
-  if (!settings_.requirepass.empty()) session.modes |= kUnauthenticated;
+  access_.greet(session);
   if (pause_.in_force()) session.modes |= kMayPause;
   sessions_.emplace(session.id, &session);
   count(statistics().connections_received);
@@ -148,6 +152,7 @@ void Engine::deliver_mail() {
         incoming_mail_.append(letter);
       }
     });
+    refresh();  // a subscriber must not get what was sent after it lost the channel
     for (std::string_view rest = incoming_mail_.view(); !rest.empty();) {
       const std::string_view letter = rest.substr(sizeof(size_t), load<size_t>(rest.data()));
       Effects::open_letter(letter,
@@ -196,6 +201,7 @@ bool Engine::do_housekeeping() {
     abandoned_watches_.clear();
   }
   if (!has_mourned_) has_mourned_ = try_transact([&] { tracking_.mourn(); });
+  access_.write_log();
   bool more = false;
   try {
     more = note_sweeper_.step(keyspace_);

@@ -79,6 +79,10 @@ void write_stats_info(Info& info) {
   info.field("total_error_replies", sum(info, &Statistics::error_replies));
   info.field("client_query_buffer_limit_disconnections", sum(info, &Statistics::query_limit_disconnections));
   info.field("client_output_buffer_limit_disconnections", sum(info, &Statistics::output_limit_disconnections));
+  info.field("acl_access_denied_auth", sum(info, &Statistics::failed_logins));
+  info.field("acl_access_denied_cmd", sum(info, &Statistics::command_denials));
+  info.field("acl_access_denied_key", sum(info, &Statistics::key_denials));
+  info.field("acl_access_denied_channel", sum(info, &Statistics::channel_denials));
 }
 
 void write_replication_info(Info& info) {

@@ -1,5 +1,6 @@
 #include "redis-compat/server_state.h"
 
+#include "redis-compat/acl/users.h"
 #include "redis-compat/settings.h"
 
 namespace shmdis::compat {
@@ -81,6 +82,7 @@ Settings load_settings(partition::Keyspace& keyspace, const ServerState& state) 
 
 void store_settings(partition::Keyspace& keyspace, const ServerState& state, const Settings& settings) {
   system_item(keyspace, kSettingsName).assign(partition::Type::string, settings.serialize(), partition::kNoDeadline);
+  follow_requirepass(keyspace, state, settings.requirepass);
   ++state.version;
 }
 

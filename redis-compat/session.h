@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 
 namespace shmdis::compat {
 
+class User;
 struct Command;
 
 // What a client can subscribe to.
@@ -20,11 +22,12 @@ inline constexpr uint32_t kUnauthenticated = 1U << 0;
 inline constexpr uint32_t kInMulti = 1U << 1;
 inline constexpr uint32_t kMultiFailed = 1U << 2;  // a command could not be queued, so EXEC will refuse
 inline constexpr uint32_t kSubscribed = 1U << 3;
-inline constexpr uint32_t kBlocked = 1U << 4;  // waiting for a key; its reply will come by mail
-inline constexpr uint32_t kParked = 1U << 5;   // its next command could not start, and should be offered again soon
-inline constexpr uint32_t kClosing = 1U << 6;  // to be closed once its replies have gone
-inline constexpr uint32_t kKilled = 1U << 7;   // to be closed at once
-inline constexpr uint32_t kPaused = 1U << 20;  // parked by CLIENT PAUSE
+inline constexpr uint32_t kBlocked = 1U << 4;      // waiting for a key; its reply will come by mail
+inline constexpr uint32_t kParked = 1U << 5;       // its next command could not start, and should be offered again soon
+inline constexpr uint32_t kClosing = 1U << 6;      // to be closed once its replies have gone
+inline constexpr uint32_t kKilled = 1U << 7;       // to be closed at once
+inline constexpr uint32_t kRestricted = 1U << 19;  // its user may not do everything
+inline constexpr uint32_t kPaused = 1U << 20;      // parked by CLIENT PAUSE
 inline constexpr uint32_t kReplyOff = 1U << 21;
 inline constexpr uint32_t kSkipReply = 1U << 22;  // for one command
 inline constexpr uint32_t kNoTouch = 1U << 23;
@@ -63,6 +66,7 @@ struct Session {
   const ClientRecord* record = nullptr;  // null if the store had no room for it
   uint64_t id = 0;
   ClientLabels labels;
+  std::shared_ptr<const User> user;
   int64_t blocked_until_ms = 0;
   int64_t parked_since_ms = 0;
 

@@ -44,6 +44,8 @@ struct Settings {
 
   // Access.
   std::string requirepass;
+  std::string aclfile;
+  std::string initial_users;  // As the store keeps them. Made by loading the configuration, and not serialized.
   bool protected_mode = true;
   uint64_t acllog_max_len = 128;
   ChannelAccess acl_pubsub_default = ChannelAccess::resetchannels;

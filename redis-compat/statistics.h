@@ -32,6 +32,10 @@ struct Statistics {
   uint64_t error_replies;
   uint64_t query_limit_disconnections;
   uint64_t output_limit_disconnections;
+  uint64_t command_denials;
+  uint64_t key_denials;
+  uint64_t channel_denials;
+  uint64_t failed_logins;
   OfCommand commands[kMostCommands];
   OfError errors[128];  // further codes are counted only in `error_replies`
 

@@ -1,22 +1,21 @@
 #include "server/config_file.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <glob.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <numeric>
 #include <stdexcept>
 #include <system_error>
 #include <vector>
 
+#include "redis-compat/acl/user_file.h"
 #include "redis-compat/directives.h"
+#include "redis-compat/text_file.h"
 #include "resp/words.h"
-#include "shm/descriptor.h"
 
 namespace shmdis::server {
 namespace {
@@ -25,22 +24,8 @@ namespace fs = std::filesystem;
 using compat::Directive;
 using compat::Refusal;
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr size_t kMaxFileBytes = 16 << 20;
-
 [[noreturn]] void fail(std::string_view place, std::string_view cause) {
   throw std::runtime_error(fmt::format("{}: {}", place, cause));
-}
-
-std::string read_all(int fd, const std::string& failure) {
-  std::string text;
-  std::array<char, 4096> buffer{};
-  while (const ssize_t size = ::read(fd, buffer.data(), buffer.size())) {
-    if (size < 0) shm::throw_errno(failure);
-    text.append(buffer.data(), static_cast<size_t>(size));
-    if (text.size() > kMaxFileBytes) fail(failure, "it is too large to be a configuration file");
-  }
-  return text;
 }
 
 // The matching paths in order. A path without wildcards stands for itself, whether or not it exists.
@@ -92,17 +77,11 @@ class Loader {
   }
 
   void load_text(std::string_view text, const std::string& source) {
-    if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-    if (text.find('\0') != std::string_view::npos) fail(source, "it holds zero bytes; save it as UTF-8 text");
-    size_t number = 0;
-    for (const std::string& line : compat::split_at(text, "\n")) {
-      ++number;
-      const size_t start = line.find_first_not_of(" \t\r\v\f");
-      if (start == std::string::npos || line[start] == '#') continue;
+    compat::for_each_line(text, source, [&](size_t number, std::string_view line) {
       const std::string place = fmt::format("{}, line {}", source, number);
       const std::vector<std::string> words = split(line, place);
       apply(words, fmt::format("{}: {}", place, resp::quote_word(words[0])));
-    }
+    });
   }
 
   // Takes one `--directive value ...` from the front of `arguments`.
@@ -129,6 +108,7 @@ class Loader {
     settings_.shm_dir_defaulted = settings_.shm_dir.empty();
     settings_.shm_dir =
         settings_.shm_dir_defaulted ? default_shm_dir(settings_) : resolve_path(settings_, settings_.shm_dir);
+    settings_.initial_users = read_users().serialize();
     return settings_;
   }
 
@@ -139,6 +119,16 @@ class Loader {
     return std::move(*words);
   }
 
+  // This comes last, since `requirepass` and `acl-pubsub-default` count wherever they stand.
+  compat::Users read_users() const {
+    compat::UserReader reader(settings_);
+    for (const auto& [words, place] : user_lines_) {
+      if (!settings_.aclfile.empty()) fail(place, "users are defined either here or in an `aclfile`, not in both");
+      if (const Refusal refusal = reader.add(words)) fail(place, *refusal);
+    }
+    return settings_.aclfile.empty() ? reader.users() : compat::read_acl_file(settings_);
+  }
+
   // A pipe, such as a shell's <(command), has no canonical path.
   static std::string identify(const std::string& path) {
     std::error_code error;
@@ -147,12 +137,11 @@ class Loader {
   }
 
   void load_file(const std::string& path, const std::string& failure) {
-    const shm::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file) shm::throw_errno(failure);
+    const std::string text = compat::read_text_file(path, failure);
     std::string identity = identify(path);
     if (std::ranges::count(open_files_, identity) != 0) fail(failure, "it includes itself");
     open_files_.push_back(std::move(identity));
-    load_text(read_all(file.get(), failure), path);
+    load_text(text, path);
     open_files_.pop_back();
   }
 
@@ -174,6 +163,7 @@ class Loader {
   void apply(std::span<const std::string> words, const std::string& place) {
     const std::string name = compat::lower_case(words[0]);
     if (name == "include") return include(words.subspan(1), place);
+    if (name == "user") return user_lines_.push_back({{words.begin() + 1, words.end()}, place});
     const Directive* directive = compat::find_directive(name);
     if (directive == nullptr) fail(place, describe_unknown(name));
     const std::string previous_dir = settings_.dir;
@@ -183,7 +173,13 @@ class Loader {
     places_.emplace_back(directive, place);
   }
 
+  struct UserLine {
+    std::vector<std::string> words;
+    std::string place;
+  };
+
   compat::Settings settings_;
+  std::vector<UserLine> user_lines_;
   std::vector<std::string> open_files_;
   std::vector<std::pair<const Directive*, std::string>> places_;  // Where each directive was last given.
 };
@@ -197,7 +193,7 @@ compat::Settings load_settings(std::span<const std::string> arguments) {
     arguments = arguments.subspan(1);
   }
   if (!arguments.empty() && (arguments.front() == "-" || arguments.back() == "-")) {
-    loader.load_text(read_all(STDIN_FILENO, "cannot read standard input"), "standard input");
+    loader.load_text(compat::read_text(STDIN_FILENO, "cannot read standard input"), "standard input");
     arguments = arguments.subspan(arguments.front() == "-" ? 1 : 0, arguments.size() - 1);
   }
   if (!arguments.empty() && !arguments.front().starts_with("--")) {

@@ -20,10 +20,6 @@ constexpr uint64_t kMostUnauthenticatedOutputBytes = 64 * 1024;
 
 int64_t now_ms() { return partition::Keyspace::system_time_ms(); }
 
-bool needs_password(const compat::Session& session, const compat::Settings& settings) {
-  return (session.modes & compat::kUnauthenticated) != 0 && !settings.requirepass.empty();
-}
-
 }  // namespace
 
 Connection::Connection(Worker& worker, shm::Descriptor socket, compat::ClientLabels labels)
@@ -68,7 +64,7 @@ void Connection::receive() {
 
   const compat::Settings& settings = engine_.settings();
   const uint64_t limit =
-      needs_password(*this, settings) ? kMostUnauthenticatedInputBytes : settings.client_query_buffer_limit_bytes;
+      engine_.access().must_log_in(*this) ? kMostUnauthenticatedInputBytes : settings.client_query_buffer_limit_bytes;
   if (input_.size() + queue.bytes.size() > limit) {
     log_warning("Closing client id={} addr={}, which passed the query buffer limit", id, labels.address);
     count(engine_.statistics().query_limit_disconnections);
@@ -85,7 +81,7 @@ size_t Connection::run_requests(std::string_view input) {
   size_t requests_run = 0;
   while (used < input.size() && (modes & compat::kHalted) == 0) {
     const compat::Settings& settings = engine_.settings();
-    const resp::Parser::Limits limits{settings.proto_max_bulk_len, !needs_password(*this, settings)};
+    const resp::Parser::Limits limits{settings.proto_max_bulk_len, !engine_.access().must_log_in(*this)};
     const std::string fault = parser_.parse(input.substr(used), limits, bench.batch);
     const auto requests = bench.batch.requests();
     if (requests.empty()) {
@@ -131,7 +127,7 @@ void Connection::enforce_output_limit() {
   const compat::Settings& settings = engine_.settings();
   compat::OutputBufferLimit limit =
       (modes & compat::kSubscribed) != 0 ? settings.pubsub_output_limit : settings.normal_output_limit;
-  if (needs_password(*this, settings)) limit.hard_bytes = kMostUnauthenticatedOutputBytes;
+  if (engine_.access().must_log_in(*this)) limit.hard_bytes = kMostUnauthenticatedOutputBytes;
   const size_t size = reply.buffer().size();
   bool over = limit.hard_bytes != 0 && size >= limit.hard_bytes;
   if (limit.soft_bytes == 0 || size < limit.soft_bytes) {

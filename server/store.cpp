@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "partition/scan.h"
+#include "redis-compat/acl/users.h"
 #include "server/capacity.h"
 #include "server/log.h"
 
@@ -117,6 +118,7 @@ Store::Store(const Settings& settings) {
       require_same_project(keyspace, settings);
       keys = require_same_shape(keyspace, settings);
       begin_run(keyspace, *state_, settings, for_keys.bytes);
+      compat::store_initial_users(keyspace, settings);
       compat::store_settings(keyspace, *state_, settings);
     });
   } catch (const shm::OutOfMemory&) {

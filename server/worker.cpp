@@ -95,7 +95,8 @@ void Worker::admit(shm::Descriptor socket, const Arrival& arrival) {
       arrival.is_unix ? Endpoints{unix_address, unix_address, true} : tcp_endpoints(socket.get());
   std::string_view refusal;
   if (arrival.clients_before >= settings.maxclients) refusal = "-ERR max number of clients reached\r\n";
-  if (!endpoints.loopback && settings.protected_mode && settings.requirepass.empty()) refusal = kProtectedModeError;
+  if (!endpoints.loopback && settings.protected_mode && !engine_.access().default_user_has_password())
+    refusal = kProtectedModeError;
   if (!refusal.empty()) {
     count(engine_.statistics().connections_rejected);
     send(socket.get(), refusal.data(), refusal.size(), MSG_NOSIGNAL);

@@ -1,6 +1,7 @@
 // The CLIENT subcommands that show, name and close connections.
 #include <algorithm>
 
+#include "redis-compat/acl/users.h"
 #include "redis-compat/blocking.h"
 #include "redis-compat/client_control.h"
 #include "redis-compat/engine.h"
@@ -122,7 +123,7 @@ KillFilter parse_kill_filter(const Call& call) {
       filter.local_address = options.next();
     } else if (options.take("user", 1)) {
       filter.user = options.next();
-      if (filter.user != "default") fail("ERR No such user '{}'", quoted(*filter.user));
+      if (!call.engine.access().users().find(*filter.user)) fail("ERR No such user '{}'", quoted(*filter.user));
     } else if (options.take("skipme", 1)) {
       filter.spares_caller = options.take("yes");
       if (!filter.spares_caller && !options.take("no")) fail(kSyntaxError);

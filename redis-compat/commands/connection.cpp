@@ -30,32 +30,25 @@ void quit(Call& call) {
   call.reply.ok();
 }
 
-// Takes a time that depends only on the length of the guess.
-bool is_password(std::string_view guess, std::string_view password) {
-  size_t difference = guess.size() ^ password.size();
-  for (size_t index = 0; index < guess.size(); ++index) {
-    difference |= static_cast<uint8_t>(guess[index] ^ password[index % password.size()]);
-  }
-  return difference == 0;
-}
-
-void log_in(Call& call, std::string_view user, std::string_view guess) {
-  const std::string& password = call.settings().requirepass;
-  if (user != "default" || (!password.empty() && !is_password(guess, password))) {
-    fail("WRONGPASS invalid username-password pair or user is disabled.");
-  }
-  call.engine.effects().set(call.session.modes, call.session.modes & ~kUnauthenticated);
+// A failure is replied without `fail`, which would undo its entry in the ACL log.
+bool log_in(const Call& call, std::string_view user, std::string_view password) {
+  Engine& engine = call.engine;
+  if (engine.access().log_in(call, user, password)) return true;
+  engine.reply_error(call.reply, "WRONGPASS invalid username-password pair or user is disabled.");
+  engine.effects().after_commit([&engine, id = static_cast<const Command&>(call.command).id] {
+    count(engine.statistics().commands[id].failed_calls);
+  });
+  return false;
 }
 
 void auth(Call& call) {
   if (call.size() > 3) fail(kSyntaxError);
-  if (call.size() == 2 && call.settings().requirepass.empty()) {
+  if (call.size() == 2 && !call.engine.access().default_user_has_password()) {
     fail(
         "ERR AUTH <password> called without any password configured for the default user. Are you sure your "
         "configuration is correct?");
   }
-  log_in(call, call.size() == 3 ? call[1] : "default", call.words.back());
-  call.reply.ok();
+  if (log_in(call, call.size() == 3 ? call[1] : "default", call.words.back())) call.reply.ok();
 }
 
 void set_protocol(const Call& call, bool resp3) {
@@ -83,23 +76,25 @@ void hello(Call& call) {
   if (protocol != 2 && protocol != 3) fail("NOPROTO unsupported protocol version");
 
   Words credentials;
+  std::optional<std::string_view> name;
   for (Options options = call.options(std::min<size_t>(2, call.size())); options;) {
     if (options.take("auth", 2)) {
       credentials = options.rest().first(2);
       options.next();
       options.next();
     } else if (options.take("setname", 1)) {
-      set_client_name(call, options.next());
+      name = options.next();
     } else {
       fail("ERR Syntax error in HELLO option '{}'", quoted(options.next()));
     }
   }
-  if (!credentials.empty()) log_in(call, credentials[0], credentials[1]);
-  if ((call.session.modes & kUnauthenticated) != 0 && !call.settings().requirepass.empty()) {
+  if (!credentials.empty() && !log_in(call, credentials[0], credentials[1])) return;
+  if (call.engine.access().must_log_in(call.session)) {
     fail(
         "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> "
         "<pass> option can be used to authenticate the client and select the RESP protocol version at the same time");
   }
+  if (name) set_client_name(call, *name);
   set_protocol(call, protocol == 3);
   describe_server(call);
 }
@@ -115,7 +110,7 @@ void reset(Call& call) {
   effects.set(session.modes, session.modes & ~(kMuted | kNoTouch));
   effects.set(session.activity.no_evict, false);
   set_protocol(call, false);
-  if (!call.settings().requirepass.empty()) effects.set(session.modes, session.modes | kUnauthenticated);
+  call.engine.access().log_out(call);
   call.reply.simple("RESET");
 }
 

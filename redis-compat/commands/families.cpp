@@ -2,6 +2,7 @@
 
 namespace shmdis::compat {
 
+Family acl_commands();
 Family bitmap_commands();
 Family client_commands();
 Family client_mode_commands();
@@ -36,6 +37,7 @@ Family transaction_commands();
 std::vector<Family> all_families() {
   // clang-format off
   return {
+      acl_commands(),
       bitmap_commands(),
       client_commands(),
       client_mode_commands(),

@@ -5,12 +5,18 @@
 #include "partition/values/set_algebra.h"
 #include "partition/values/set_value.h"
 #include "partition/values/sorted_set_value.h"
+#include "redis-compat/acl/access_control.h"
 #include "redis-compat/call.h"
 #include "redis-compat/index_range.h"
 #include "resp/reals.h"
 
 namespace shmdis::compat {
 namespace {
+
+// A pattern can reach any key.
+void require_every_key(const Call& call, std::string_view option) {
+  if (!may_read_every_key(call)) fail("ERR {} option of SORT denied due to insufficient ACL permissions.", option);
+}
 
 using partition::End;
 using partition::ListValue;
@@ -88,8 +94,10 @@ struct SortOptions {
         options.next();
       } else if (options.take("by", 1)) {
         unsorted |= !by.emplace(options.next()).names_keys();
+        if (by->names_keys()) require_every_key(call, "BY");
       } else if (options.take("get", 1)) {
         gets.emplace_back(options.next());
+        require_every_key(call, "GET");
       } else {
         fail(kSyntaxError);
       }
@@ -164,8 +172,9 @@ class Sorter {
   void store() {
     std::vector<std::string_view> results;
     results.reserve(result_count());
-    for_each_result([&](std::string_view text) { results.push_back(options_.gets.empty() ? text : copies_.keep(text)); },
-                    [&] { results.emplace_back(""); });
+    for_each_result(
+        [&](std::string_view text) { results.push_back(options_.gets.empty() ? text : copies_.keep(text)); },
+        [&] { results.emplace_back(""); });
     Item destination = call_.write(options_.destination);
     call_.reply.integer(static_cast<int64_t>(results.size()));
     if (results.empty()) {
@@ -201,7 +210,9 @@ class Sorter {
     const std::string_view* texts = weighs_text ? weights.data() : elements_.data();
     const auto before = [texts, descending = options_.descending](const Row& left, const Row& right) {
       if (left.rank != right.rank) return (left.rank < right.rank) != descending;
-      const auto text_of = [&](const Row& row) { return std::pair(texts[row.index].data() != nullptr, texts[row.index]); };
+      const auto text_of = [&](const Row& row) {
+        return std::pair(texts[row.index].data() != nullptr, texts[row.index]);
+      };
       const auto order = text_of(left) <=> text_of(right);
       return std::is_eq(order) ? left.index < right.index : std::is_lt(order) != descending;
     };
