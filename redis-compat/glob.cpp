@@ -55,7 +55,7 @@ bool take_element(std::string_view& pattern, char byte, bool ignore_case) {
 // earliest place, a later place cannot help, and a mismatch needs only to let the latest star swallow one more byte.
 bool glob_match(std::string_view pattern, std::string_view text, bool ignore_case) {
   if (text.empty()) return pattern.empty();  // as in Redis, where not even a star matches it
-  std::string_view pattern_after_star;  // Empty until a star is seen.
+  std::string_view pattern_after_star;       // Empty until a star is seen.
   std::string_view text_after_star;
   size_t inner_stars = 0;
   while (!text.empty()) {

@@ -36,7 +36,8 @@ class Tree {
   // The first item whose key is not less than `key`. With a predicate, it also passes equal keys that precede.
   [[nodiscard]] Cursor lower_bound(const char* base, uint64_t key) const;
   [[nodiscard]] Cursor lower_bound(const char* base, uint64_t key, Precedes precedes) const;
-  // An item that is in the tree, and whose payload no other has. The predicate is needed only where its key is shared across leaves.
+  // An item that is in the tree, and whose payload no other has. The predicate is needed only where its key is shared
+  // across leaves.
   [[nodiscard]] Cursor find(const char* base, const Item& item, Precedes precedes) const;
   // The first item that does not precede, whatever the keys.
   [[nodiscard]] Cursor partition_point(const char* base, Precedes precedes) const;

@@ -45,7 +45,8 @@ uint64_t word_at(const char* bytes, size_t index) { return load<uint64_t>(bytes 
 SHMDIS_ALSO_FOR("popcnt") uint64_t count_in_bytes(std::string_view bytes) {
   uint64_t counts[4] = {};
 #ifdef __x86_64__
-  if (bytes.size() >= kLineBytes && __builtin_cpu_supports("avx512vpopcntdq")) counts[0] = count_lines_in_vectors(bytes);
+  if (bytes.size() >= kLineBytes && __builtin_cpu_supports("avx512vpopcntdq"))
+    counts[0] = count_lines_in_vectors(bytes);
 #endif
   for (; bytes.size() >= kLineBytes; bytes.remove_prefix(kLineBytes)) {
 #pragma GCC unroll 16

@@ -98,8 +98,8 @@ bool for_each_run(std::string_view bytes, const Visitor& visit) {
   return first == kRegisterCount;
 }
 
-// The dense form is converted 32 registers, which are 24 bytes, at a time. Those bytes lie in the middle of a vector, so
-// that none has to move between its halves.
+// The dense form is converted 32 registers, which are 24 bytes, at a time. Those bytes lie in the middle of a vector,
+// so that none has to move between its halves.
 using ByteVector = uint8_t __attribute__((vector_size(32)));
 using WordVector = uint32_t __attribute__((vector_size(32)));
 constexpr size_t kPackedBytes = 24;

@@ -46,7 +46,7 @@ extern const Comparison kFullScan;      // Follows the cursor to the end.
 extern const Comparison kRandomSample;  // Each server's picks must be in its own data.
 extern const Comparison kRandomPop;     // What was popped is put back.
 extern const Comparison kUnblocked;     // Runs inside MULTI, where a blocking command does not wait.
-extern const Comparison kDistances;  // Of a search WITHDIST, without the members, which may tie.
+extern const Comparison kDistances;     // Of a search WITHDIST, without the members, which may tie.
 extern const Comparison kWithMessages;  // All that the connection has been sent, in any order.
 
 struct Form {

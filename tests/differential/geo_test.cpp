@@ -30,7 +30,8 @@ Family geo(bool large) {
        "WITHCOORD | ASC}",
        10},
       {"GEOSEARCH key FROMLONLAT longitude latitude (BYRADIUS length unit | BYBOX length length unit)", 4},
-      {"GEOSEARCH key FROMLONLAT longitude latitude BYRADIUS length unit [DESC] COUNT count WITHDIST", 3, kDistances, false},
+      {"GEOSEARCH key FROMLONLAT longitude latitude BYRADIUS length unit [DESC] COUNT count WITHDIST", 3, kDistances,
+       false},
       {"GEOSEARCH key {FROMMEMBER member | FROMLONLAT longitude latitude | BYRADIUS length unit | "
        "BYBOX length length unit | ANY | STOREDIST}"},
       {"GEOSEARCHSTORE key key (FROMMEMBER member | FROMLONLAT longitude latitude) "
