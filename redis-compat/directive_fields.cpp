@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "redis-compat/event_classes.h"
+#include "shm/decimal.h"
 
 namespace shmdis::compat {
 namespace {
@@ -91,8 +92,57 @@ std::string spell_percentiles(const Settings& settings, const Syntax& /*syntax*/
   return join_words(words);
 }
 
+Refusal store_save_rules(Settings& settings, const DirectiveValue& value) {
+  constexpr const char* kInvalid = "Invalid save parameters";
+  std::vector<std::string> words = split_at(value.text, " ");
+  std::erase(words, "");
+  if (words.size() % 2 != 0) return kInvalid;
+  settings.save_rules.clear();
+  for (size_t index = 0; index < words.size(); index += 2) {
+    const int64_t seconds = parse_integer(words[index]).value_or(-1);
+    const int64_t changes = parse_integer(words[index + 1]).value_or(-1);
+    if (seconds < 1 || changes < 0) return kInvalid;
+    settings.save_rules.push_back({seconds, static_cast<uint64_t>(changes)});
+  }
+  return std::nullopt;
+}
+
+std::string spell_save_rules(const Settings& settings, const Syntax& /*syntax*/) {
+  std::vector<std::string> words;
+  for (const SaveRule& rule : settings.save_rules) words.push_back(fmt::format("{} {}", rule.seconds, rule.changes));
+  return join_words(words);
+}
+
+Refusal store_snapshot_name(Settings& settings, const DirectiveValue& value) {
+  if (value.text.empty()) return "dbfilename can't be empty";
+  if (value.text.find('/') != std::string::npos) return "dbfilename can't be a path, just a filename";
+  settings.dbfilename = value.text;
+  return std::nullopt;
+}
+
+template <std::string Settings::*kMember>
+Refusal store_shutdown_options(Settings& settings, const DirectiveValue& value) {
+  std::vector<std::string> given = split_at(lower_case(value.text), " ");
+  std::vector<std::string> options;
+  std::erase(given, "default");
+  for (const char* option : {"save", "nosave", "now", "force"}) {
+    if (std::erase(given, option) != 0) options.emplace_back(option);
+  }
+  if (!given.empty()) return "argument(s) must be one of the following: default, save, nosave, now, force";
+  settings.*kMember = options.empty() ? "default" : join_words(options);
+  return (settings.*kMember).starts_with("save nosave")
+             ? "shutdown options SAVE and NOSAVE can't be used simultaneously"
+             : Refusal();
+}
+
 }  // namespace
 
+constexpr Field kSaveRulesField = {store_save_rules, spell_save_rules};
+constexpr Field kSnapshotNameField = {store_snapshot_name, kField<&Settings::dbfilename>.spell};
+constexpr Field kOnSigtermField = {store_shutdown_options<&Settings::shutdown_on_sigterm>,
+                                   kField<&Settings::shutdown_on_sigterm>.spell};
+constexpr Field kOnSigintField = {store_shutdown_options<&Settings::shutdown_on_sigint>,
+                                  kField<&Settings::shutdown_on_sigint>.spell};
 constexpr Field kBindField = {store_bind, spell_bind};
 constexpr Field kPolicyField = {store_policy, spell_policy};
 constexpr Field kOutputLimitsField = {store_output_limits, spell_output_limits};

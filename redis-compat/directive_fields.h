@@ -46,5 +46,9 @@ extern const Field kPolicyField;
 extern const Field kOutputLimitsField;
 extern const Field kEventClassesField;
 extern const Field kPercentilesField;
+extern const Field kSaveRulesField;
+extern const Field kSnapshotNameField;
+extern const Field kOnSigtermField;
+extern const Field kOnSigintField;
 
 }  // namespace shmdis::compat

@@ -20,7 +20,6 @@ constexpr Syntax kPort = integer(0, 65535);
 constexpr Syntax kPolicies = choice(
     "volatile-lru, volatile-lfu, volatile-random, volatile-ttl, volatile-lrm, "
     "allkeys-lru, allkeys-lfu, allkeys-random, allkeys-lrm, noeviction");
-constexpr std::string_view kShutdownsWithoutSaving = "nosave, now, force, nosave now, nosave force, now force";
 
 // Lets a row of the table name only what is unusual about it.
 struct Row : Directive {
@@ -55,6 +54,7 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("partitions", integer(0, 1024), kField<&S::partitions>).fixed(),
     acts("shm-dir", kText, kField<&S::shm_dir>).fixed(),
     acts("shm-keep", kBoolean, kField<&S::shm_keep>),
+    acts("rdb-dialect", choice("redis, valkey"), kField<&S::rdb_dialect>),
     acts("shm-dir-defaulted", kBoolean, kField<&S::shm_dir_defaulted>).derived(),
     acts("config-file", kText, kField<&S::config_file>).derived(),
 
@@ -87,6 +87,14 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("maxmemory-samples", integer(1, 64), kField<&S::maxmemory_samples>),
     acts("lfu-log-factor", integer(0, kIntMax), kField<&S::lfu_log_factor>),
     acts("lfu-decay-time", integer(0, kIntMax), kField<&S::lfu_decay_time>),
+    acts("save", kWords, kSaveRulesField),
+    acts("dbfilename", kText, kSnapshotNameField).guarded(),
+    acts("rdbcompression", kBoolean, kField<&S::rdbcompression>),
+    acts("rdbchecksum", kBoolean, kField<&S::rdbchecksum>).fixed(),
+    acts("stop-writes-on-bgsave-error", kBoolean, kField<&S::stop_writes_on_bgsave_error>),
+    acts("shutdown-on-sigterm", kWords, kOnSigtermField),
+    acts("shutdown-on-sigint", kWords, kOnSigintField),
+    acts("rdb-key-save-delay", integer(INT32_MIN, kIntMax), kField<&S::rdb_key_save_delay_us>).hidden(),
     acts("hash-max-listpack-entries", integer(), kField<&S::hash_max_listpack_entries>)
         .or_named("hash-max-ziplist-entries"),
     acts("hash-max-listpack-value", memory(), kField<&S::hash_max_listpack_value>).or_named("hash-max-ziplist-value"),
@@ -132,10 +140,7 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("rdma-port", kPort, "0").hidden().needs("RDMA"),
     inert("rename-command", kWords, "").file_only().needs("renaming commands"),
     inert("replicaof", kWords, "").or_named("slaveof").fixed().needs("replication").unless("no one"),
-    inert("save", kWords, "").needs("snapshots on disk"),
     inert("sentinel", kWords, "").file_only().needs("Sentinel"),
-    inert("shutdown-on-sigint", kWords, "default").needs("snapshots on disk").unless(kShutdownsWithoutSaving),
-    inert("shutdown-on-sigterm", kWords, "default").needs("snapshots on disk").unless(kShutdownsWithoutSaving),
     inert("socket-mark-id", integer(0, UINT32_MAX), "0").fixed().needs("marking sockets"),
     inert("supervised", choice("upstart, systemd, auto, no"), "no").fixed().needs("notifying a service manager")
         .unless("auto"),
@@ -197,7 +202,6 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("cluster-slot-stats-enabled", kWords, "no"),
     inert("crash-log-enabled", kBoolean, "yes"),
     inert("crash-memcheck-enabled", kBoolean, "yes"),
-    inert("dbfilename", kText, "dump.rdb").guarded(),
     inert("disable-thp", kBoolean, "yes").fixed(),
     inert("dynamic-hz", kBoolean, "yes"),
     inert("enable-debug-command", choice("no, yes, local"), "no").fixed(),
@@ -230,8 +234,6 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("propagation-error-behavior", choice("ignore, panic, panic-on-replicas"), "ignore"),
     inert("rdb-del-sync-files", kBoolean, "no"),
     inert("rdb-save-incremental-fsync", kBoolean, "yes"),
-    inert("rdbchecksum", kBoolean, "yes").fixed(),
-    inert("rdbcompression", kBoolean, "yes"),
     inert("repl-backlog-size", memory(1), "1048576"),
     inert("repl-backlog-ttl", integer(), "3600"),
     inert("repl-disable-tcp-nodelay", kBoolean, "no"),
@@ -255,7 +257,6 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("server-cpulist", kText, "").or_named("server_cpulist").fixed(),
     inert("set-proc-title", kBoolean, "yes").fixed(),
     inert("shutdown-timeout", integer(0, kIntMax), "10"),
-    inert("stop-writes-on-bgsave-error", kBoolean, "yes"),
     inert("syslog-facility", choice("user, local0, local1, local2, local3, local4, local5, local6, local7"), "local0")
         .fixed(),
     inert("syslog-ident", kText, "redis").fixed(),
@@ -285,7 +286,6 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("key-load-delay", integer(INT32_MIN, kIntMax), "0").hidden(),
     inert("loading-process-events-interval-bytes", integer(1024), "524288").hidden(),
     inert("prefetch-batch-max-size", integer(0, 128), "16").hidden(),
-    inert("rdb-key-save-delay", integer(INT32_MIN, kIntMax), "0").hidden(),
     inert("repl-rdb-channel", kBoolean, "yes").hidden(),
     inert("use-exit-on-panic", kBoolean, "no").hidden(),
     inert("watchdog-period", integer(0, kIntMax), "0").hidden(),

@@ -4,6 +4,7 @@
 
 #include "redis-compat/blocking.h"
 #include "redis-compat/engine.h"
+#include "redis-compat/migration.h"
 #include "redis-compat/notifications.h"
 
 namespace shmdis::compat {
@@ -131,11 +132,17 @@ void Effects::changed(const partition::Item& item) {
   if (item.partition().has_notes != 0) touch(item.database(), item.key());
 }
 
+void Effects::amended(const partition::Item& item) {
+  const Notes notes(engine_.keyspace(), item.database(), item.key());
+  for (size_t index = 0; index < notes.size(); ++index) wait_if_migrating(engine_.transaction(), notes[index]);
+}
+
 void Effects::replacing_database() { engine_.tracking().invalidate_all(); }
 
 void Effects::touch(const partition::Database& database, const partition::Key& key) {
   bool awaited = false;
   Notes(engine_.keyspace(), database, key).remove_if([&](const Note& note) {
+    wait_if_migrating(engine_.transaction(), note);
     awaited |= note.kind == Note::Kind::waiter;
     return note.kind == Note::Kind::watcher;
   });

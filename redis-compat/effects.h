@@ -74,6 +74,7 @@ class Effects final : public partition::Observer {
   };
 
   void changed(const partition::Item& item) override;
+  void amended(const partition::Item& item) override;
   void replacing(const partition::Database& database, const partition::Partition& partition,
                  const partition::Database* other) override;
   void moving_notes(const partition::Item& notes, const partition::Partition& partition) override;

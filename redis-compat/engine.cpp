@@ -1,6 +1,8 @@
 // The path that every command takes.
 #include "redis-compat/engine.h"
 
+#include "redis-compat/saving.h"
+
 namespace shmdis::compat {
 namespace {
 
@@ -292,6 +294,7 @@ bool Engine::run_nested(Session& session, resp::Writer& reply, const Command& co
     return false;
   };
   try {
+    if (refusing_writes_ && in_script && (command.flags & kWrite) != 0) return fail_alone(kSaveFailedError);
     if (refusable && in_script && over_limit(session)) return fail_alone(kOutOfMemory);
     invoke(session, reply, {&command, words, nullptr}, caller);
     if ((session.modes & kTracking) != 0) [[unlikely]] {

@@ -15,6 +15,8 @@
 
 namespace shmdis::compat {
 
+struct Exchange;
+
 // What an engine needs of the program that it runs in. None of these may call back into the engine.
 class Host {
  public:
@@ -25,6 +27,12 @@ class Host {
   virtual void apply(const Settings& settings) = 0;
   virtual void warn(std::string_view message) = 0;
   virtual void shut_down() = 0;
+  // A save is wanted.
+  virtual void call_supervisor() = 0;
+  // Later, between transactions, calls `attempt` every millisecond or so until it returns true.
+  virtual void repeat(std::function<bool()> attempt) = 0;
+  // Carries out an exchange, which must last until `done` has been called, later and between transactions.
+  virtual void exchange(Exchange& exchange, std::function<void()> done) = 0;
 
  protected:
   ~Host() = default;
@@ -83,10 +91,17 @@ class Engine {
   bool run_nested(Session& session, resp::Writer& reply, const Command& command, Words words, Call::Caller caller);
   // An error reply that undoes nothing.
   void reply_error(resp::Writer& reply, std::string_view text) const;
+  // Halts a session, whose command gives no reply yet, until `end_wait` sends it OK or an error.
+  void begin_wait(Session& session) { effects_.set(session.modes, session.modes | kAwaiting); }
+  void end_wait(uint64_t client_id, std::string_view error = {});
+  // Null if it has gone.
+  [[nodiscard]] Session* find_session(uint64_t client_id) const;
   // Makes time stand still from now until the transaction ends.
   void freeze_time();
   // For a long read from a client: releases the locks that it holds so far.
   void checkpoint();
+  // Runs a whole transaction. False if a lock was busy or memory short.
+  bool try_transact(FunctionRef<void()> work);
   // Between transactions: loads again whatever this thread keeps a copy of, if any of it has changed.
   void refresh() {
     if (state_.version.load(std::memory_order_acquire) != version_) [[unlikely]] {
@@ -142,8 +157,6 @@ class Engine {
   void deliver(uint64_t client_id, Mail kind, std::string_view payload);
   // Runs a transaction whose locks are only ever held briefly, waiting as long as it takes.
   void transact_patiently(FunctionRef<void()> work);
-  // False if a lock was busy or memory short.
-  bool try_transact(FunctionRef<void()> work);
 
   shm::Transaction& transaction_;
   partition::Keyspace keyspace_;
@@ -174,6 +187,7 @@ class Engine {
   AccessControl access_{*this};
   Tracking tracking_{*this};
   Pause pause_;
+  bool refusing_writes_ = false;
   bool holding_mail_ = false;
   bool has_mourned_ = false;  // for the thread that had this slot before
 };

@@ -1,6 +1,7 @@
 // Whether, and how, a request may run: the checks that only a session in some special mode needs.
 #include "redis-compat/engine.h"
 #include "redis-compat/multi.h"
+#include "redis-compat/saving.h"
 
 namespace shmdis::compat {
 namespace {
@@ -51,6 +52,9 @@ std::string Engine::objection(Session& session, const Request& request) {
   if ((session.modes & kRestricted) != 0) {
     std::string error = access_.objection(session, command, request.words, Call::Caller::client);
     if (!error.empty()) return error;
+  }
+  if (refusing_writes_ && ((effective_flags(session, command) & kWrite) != 0 || command.name == "ping")) {
+    return std::string(kSaveFailedError);
   }
   if ((session.modes & kSubscribed) != 0 && !session.reply.resp3() && (command.flags & kWhileSubscribed) == 0) {
     return fmt::format(

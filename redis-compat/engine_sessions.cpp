@@ -2,6 +2,7 @@
 #include "redis-compat/blocking.h"
 #include "redis-compat/engine.h"
 #include "redis-compat/multi.h"
+#include "redis-compat/saving.h"
 #include "redis-compat/subscriptions.h"
 
 namespace shmdis::compat {
@@ -70,6 +71,13 @@ void Engine::reload() {
   for (const auto& [id, session] : sessions_) {
     if ((session->modes & kClosing) == 0 && !access_.review(*session)) deliver(id, Mail::kill, {});
   }
+  publish_exit_plans(state_.saving, settings_);
+  if (refusing_writes_ != refuses_writes(state_.saving, settings_)) {
+    refusing_writes_ = !refusing_writes_;
+    for (const auto& [id, session] : sessions_) {
+      session->modes = (session->modes & ~kSaveFailed) | (refusing_writes_ ? kSaveFailed : 0);
+    }
+  }
   Pause pause;
   transact_patiently([&] { pause = load_pause(*this); });
   take_up_pause(pause);
@@ -84,6 +92,7 @@ void Engine::connect(Session& session, int descriptor) {
   session.activity.last_active_ms = keyspace_.now_ms();
   access_.greet(session);
   if (pause_.in_force()) session.modes |= kMayPause;
+  if (refusing_writes_) session.modes |= kSaveFailed;
   sessions_.emplace(session.id, &session);
   count(statistics().connections_received);
   try {
@@ -178,7 +187,7 @@ void Engine::deliver(uint64_t client_id, Mail kind, std::string_view payload) {
       break;
     case Mail::reply:
       if ((session.modes & kMuted) == 0) session.reply.raw(payload);
-      session.modes &= ~kBlocked;
+      session.modes &= ~(kBlocked | kAwaiting);
       session.activity.last_active_ms = partition::Keyspace::system_time_ms();
       break;
     case Mail::invalidation:
@@ -192,6 +201,17 @@ void Engine::deliver(uint64_t client_id, Mail kind, std::string_view payload) {
       break;
   }
   host_.wake(session);
+}
+
+void Engine::end_wait(uint64_t client_id, std::string_view error) {
+  resp::Writer reply;
+  error.empty() ? reply.ok() : reply_error(reply, error);
+  deliver(client_id, Mail::reply, reply.buffer().view());
+}
+
+Session* Engine::find_session(uint64_t client_id) const {
+  const auto found = sessions_.find(client_id);
+  return found != sessions_.end() ? found->second : nullptr;
 }
 
 bool Engine::do_housekeeping() {

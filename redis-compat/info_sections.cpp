@@ -2,6 +2,7 @@
 
 #include "partition/scan.h"
 #include "redis-compat/engine.h"
+#include "redis-compat/saving.h"
 
 namespace shmdis::compat {
 namespace {
@@ -58,6 +59,7 @@ void write_memory_info(Info& info) {
 
 void write_persistence_info(Info& info) {
   info.field("loading", 0);
+  write_saving_info(info);
   info.field("aof_enabled", 0);
 }
 
@@ -69,6 +71,9 @@ void write_stats_info(Info& info) {
                for (const Statistics::OfCommand& command : statistics.commands) calls += command.calls;
                return calls;
              }));
+  uint64_t migration_sockets = 0;
+  for (const auto& load : info.call.engine.state().loads) migration_sockets += shm::peek(load.migration_sockets);
+  info.field("migrate_cached_sockets", migration_sockets);
   info.field("rejected_connections", sum(info, &Statistics::connections_rejected));
   info.field("expired_subkeys", sum_keys(info, &Census::expired_parts));
   info.field("expired_keys", sum_keys(info, &Census::expired));

@@ -7,7 +7,7 @@
 namespace shmdis::compat {
 
 struct Note {
-  enum class Kind : uint8_t { watcher, waiter, subscriber, tracker };
+  enum class Kind : uint8_t { watcher, waiter, subscriber, tracker, migration };
 
   uint64_t identity;  // of the thread that wrote it; see is_current
   uint64_t who : 48;  // a WatchedKey's token, the offset of a waiter's ClientRecord, or a client's id

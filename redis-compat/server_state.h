@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "partition/keyspace.h"
+#include "redis-compat/save_state.h"
 #include "redis-compat/statistics.h"
 #include "shm/mailbox.h"
 
@@ -14,7 +15,8 @@ struct Settings;
 // A worker's slot is its index.
 inline constexpr uint32_t kMostWorkers = 64;
 inline constexpr uint32_t kSupervisorSlot = kMostWorkers;
-inline constexpr uint32_t kFirstGuestSlot = kSupervisorSlot + 1;
+inline constexpr uint32_t kSaverSlot = kSupervisorSlot + 1;
+inline constexpr uint32_t kFirstGuestSlot = kSaverSlot + 1;
 
 // What belongs to the thread in one slot. The next thread to take the slot frees all of it at once.
 struct Peer {
@@ -32,6 +34,7 @@ struct ServerState {
   struct WorkerLoad {
     alignas(shm::kCacheLineBytes) uint64_t received;  // connections, since the server started
     uint64_t open;
+    uint64_t migration_sockets;
   };
   static constexpr shm::Offset kPublished = 1;
 
@@ -47,6 +50,7 @@ struct ServerState {
   uint32_t workers;
 
   alignas(shm::kCacheLineBytes) mutable std::atomic<uint64_t> last_client_id;
+  SaveState saving;
   WorkerLoad loads[kMostWorkers];  // each written by its worker, with no journal
   shm::Offset peers[shm::kSlots];  // made on first use and never moved; see Catalog::kPublished
 };

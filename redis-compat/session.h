@@ -33,11 +33,13 @@ inline constexpr uint32_t kSkipReply = 1U << 22;  // for one command
 inline constexpr uint32_t kNoTouch = 1U << 23;
 inline constexpr uint32_t kTracking = 1U << 24;
 inline constexpr uint32_t kSkipNextReply = 1U << 25;
-inline constexpr uint32_t kMayPause = 1U << 26;  // a pause has begun, and may not have ended
+inline constexpr uint32_t kMayPause = 1U << 26;    // a pause has begun, and may not have ended
+inline constexpr uint32_t kAwaiting = 1U << 27;    // its host is finishing its command; see Engine::begin_wait
+inline constexpr uint32_t kSaveFailed = 1U << 28;  // so writes are refused
 inline constexpr uint32_t kMuted = kReplyOff | kSkipReply;
 inline constexpr uint32_t kClientModes = kMuted | kSkipNextReply | kNoTouch | kTracking | kMayPause;
 // While any of these is set, the session runs no commands.
-inline constexpr uint32_t kHalted = kBlocked | kParked | kClosing | kKilled;
+inline constexpr uint32_t kHalted = kBlocked | kAwaiting | kParked | kClosing | kKilled;
 
 struct WatchedKey {
   const partition::Database* database;

@@ -14,6 +14,14 @@ namespace shmdis::compat {
 
 enum class LogLevel : uint8_t { debug, verbose, notice, warning, nothing };
 enum class ChannelAccess : uint8_t { allchannels, resetchannels };
+// Whose forms a snapshot or a payload takes for what Redis and Valkey write differently.
+enum class RdbDialect : uint8_t { redis, valkey };
+
+// Save once there have been this many changes, and this long has passed since the last save.
+struct SaveRule {
+  int64_t seconds;
+  uint64_t changes;
+};
 
 // A client is cut off above the hard limit, or after `soft_seconds` above the soft one. Zero is no limit.
 struct OutputBufferLimit {
@@ -71,6 +79,17 @@ struct Settings {
   int lfu_log_factor = 10;
   int lfu_decay_time = 1;  // In minutes.
 
+  // Snapshots.
+  std::vector<SaveRule> save_rules = {{3600, 1}, {300, 100}, {60, 10000}};
+  std::string dbfilename = "dump.rdb";
+  bool rdbcompression = true;
+  bool rdbchecksum = true;
+  RdbDialect rdb_dialect = RdbDialect::redis;
+  bool stop_writes_on_bgsave_error = true;
+  std::string shutdown_on_sigterm = "default";
+  std::string shutdown_on_sigint = "default";
+  int rdb_key_save_delay_us = 0;
+
   // Where a value leaves its packed form.
   uint64_t hash_max_listpack_entries = 512;
   uint64_t hash_max_listpack_value = 64;
@@ -100,6 +119,8 @@ struct Settings {
 
   // The values given to directives that have no effect here, kept for CONFIG GET.
   NamedValues inert;
+
+  [[nodiscard]] std::string snapshot_path() const { return dir + "/" + dbfilename; }
 
   // The form in which settings pass between processes. `parse` takes only what `serialize` wrote, and does no I/O.
   std::string serialize() const;

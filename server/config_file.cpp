@@ -167,9 +167,14 @@ class Loader {
     const Directive* directive = compat::find_directive(name);
     if (directive == nullptr) fail(place, describe_unknown(name));
     const std::string previous_dir = settings_.dir;
+    const std::vector<compat::SaveRule> previous_rules = settings_.save_rules;
     if (const Refusal refusal = directive->assign_arguments(settings_, words.subspan(1))) fail(place, *refusal);
     if (name == "dir") enter_dir(previous_dir, place);
-    std::erase_if(places_, [&](const auto& entry) { return entry.first == directive; });
+    const bool repeated = std::erase_if(places_, [&](const auto& entry) { return entry.first == directive; }) != 0;
+    // The first `save` replaces the defaults, and each later one adds to it unless it is empty.
+    if (std::vector<compat::SaveRule>& rules = settings_.save_rules; name == "save" && repeated && !rules.empty()) {
+      rules.insert(rules.begin(), previous_rules.begin(), previous_rules.end());
+    }
     places_.emplace_back(directive, place);
   }
 

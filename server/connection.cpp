@@ -155,7 +155,8 @@ void Connection::settle() {
 
   const bool parked = (modes & compat::kParked) != 0;
   const bool paused = parked && (modes & compat::kPaused) != 0;
-  const bool finished = (modes & compat::kClosing) != 0 || (input_ended_ && (!parked || paused));
+  const bool finished =
+      (modes & compat::kClosing) != 0 || (input_ended_ && (!parked || paused) && (modes & compat::kAwaiting) == 0);
   if ((modes & compat::kKilled) != 0 || (finished && (output.empty() || (modes & compat::kBlocked) != 0)))
     return close();
 
@@ -206,7 +207,7 @@ void Connection::resume() {
 void Connection::check_timeouts(int64_t now_ms) {
   if (closed_) return;
   const int64_t timeout_ms = int64_t{engine_.settings().timeout_seconds} * 1000;
-  const bool may_idle = (modes & (compat::kBlocked | compat::kParked | compat::kSubscribed)) != 0;
+  const bool may_idle = (modes & (compat::kBlocked | compat::kAwaiting | compat::kParked | compat::kSubscribed)) != 0;
   if (timeout_ms != 0 && !may_idle && now_ms - activity.last_active_ms > timeout_ms) {
     log_verbose("Closing idle client id={} addr={}", id, labels.address);
     return close();

@@ -80,16 +80,17 @@ void serve(compat::Settings settings, std::optional<Daemon>& daemon) {
   std::string addresses;
   for (const Listener& listener : listeners) addresses += (addresses.empty() ? "" : ", ") + listener.address;
   Store store(settings);
-  Supervisor supervisor(store, std::move(listeners), static_cast<uint32_t>(settings.workers));
+  Supervisor supervisor(store, std::move(listeners), settings);
   if (!settings.pidfile.empty() && !(std::ofstream(settings.pidfile) << getpid() << std::endl)) {
     log_warning("Cannot write the pidfile {}: {}", settings.pidfile, strerror(errno));
   }
   log_notice("Ready to accept connections on {}", addresses);
   if (daemon) daemon->detach();
 
-  supervisor.run();
-  store.close(settings.shm_keep);
+  const bool saved = supervisor.run();
+  store.close(settings.shm_keep || !saved);
   if (!settings.pidfile.empty()) unlink(settings.pidfile.c_str());
+  if (!saved) throw std::runtime_error("the last changes are in the store, but could not be saved to the snapshot");
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "redis-compat/acl/users.h"
 #include "server/capacity.h"
 #include "server/log.h"
+#include "server/snapshot_file.h"
 
 namespace shmdis::server {
 namespace {
@@ -51,8 +52,7 @@ void require_same_project(partition::Keyspace& keyspace, const Settings& setting
   if (owner.value() != settings.dir) owner.assign(partition::Type::string, settings.dir, partition::kNoDeadline);
 }
 
-// Returns the number of keys.
-uint64_t require_same_shape(partition::Keyspace& keyspace, const Settings& settings) {
+void require_same_shape(partition::Keyspace& keyspace, const Settings& settings) {
   const uint32_t partitions = keyspace.catalog().partition_count;
   if (settings.partitions != 0 && static_cast<uint32_t>(settings.partitions) != partitions) {
     throw StoreError(
@@ -60,7 +60,6 @@ uint64_t require_same_shape(partition::Keyspace& keyspace, const Settings& setti
                     "it with `shmdis destroy {0}`",
                     settings.shm_dir, partitions, settings.partitions));
   }
-  uint64_t total = 0;
   for (const partition::Database* database : keyspace.databases()) {
     const uint64_t keys = partition::take_census(*database).keys;
     if (keys > 0 && database->index >= static_cast<uint32_t>(settings.databases)) {
@@ -69,9 +68,7 @@ uint64_t require_same_shape(partition::Keyspace& keyspace, const Settings& setti
                       "or flush that database first",
                       settings.shm_dir, database->index, settings.databases));
     }
-    total += keys;
   }
-  return total;
 }
 
 // No worker is running, so nothing here needs a lock, and a start that is killed is simply made again.
@@ -98,8 +95,9 @@ Store::Store(const Settings& settings) {
     segment_ = std::make_unique<shm::Segment>(settings.shm_dir, shm::Segment::Mode::create);
     transaction_ = claim_slot(*segment_, compat::kSupervisorSlot, kDyingTime);
   } while (segment_->deleted());
-  for (uint32_t index = 0; index < compat::kMostWorkers; ++index) {
-    if (segment_->control().slots[index].pid != 0) claim_slot(*segment_, index, kWorkerDyingTime);
+  for (uint32_t index = 0; index <= compat::kSaverSlot; ++index) {
+    if (index != compat::kSupervisorSlot && segment_->control().slots[index].pid != 0)
+      claim_slot(*segment_, index, kWorkerDyingTime);
   }
 
   // Using a slot once backs its journal, so `shmdis check` can attach even after the file system has filled.
@@ -116,11 +114,13 @@ Store::Store(const Settings& settings) {
     state_ = &compat::open_server_state(keyspace);
     transaction_->run([&] {
       require_same_project(keyspace, settings);
-      keys = require_same_shape(keyspace, settings);
+      require_same_shape(keyspace, settings);
       begin_run(keyspace, *state_, settings, for_keys.bytes);
       compat::store_initial_users(keyspace, settings);
       compat::store_settings(keyspace, *state_, settings);
     });
+    start_from_snapshot(keyspace, *state_, settings);
+    for (const partition::Database* database : keyspace.databases()) keys += partition::take_census(*database).keys;
   } catch (const shm::OutOfMemory&) {
     throw StoreError(fmt::format("there is no room for the store at {}, which is limited by {}. {}", settings.shm_dir,
                                  capacity.limited_by, capacity.remedy));

@@ -11,10 +11,11 @@ namespace shmdis::server {
 class Store {
  public:
   // Opens or creates the store, undoes whatever its last server left unfinished, and puts the settings in it. Takes
-  // constant time. Throws, naming the cause and the remedy, if the store is in use or does not suit the settings.
+  // constant time, unless it loads a snapshot. Throws, naming the cause and the remedy, if the store is in use or does
+  // not suit the settings.
   explicit Store(const compat::Settings& settings);
 
-  [[nodiscard]] const shm::Transaction& transaction() const { return *transaction_; }
+  [[nodiscard]] shm::Transaction& transaction() const { return *transaction_; }
   [[nodiscard]] const shm::Segment& segment() const { return *segment_; }
   [[nodiscard]] const partition::Catalog& catalog() const { return *catalog_; }
   [[nodiscard]] const compat::ServerState& state() const { return *state_; }

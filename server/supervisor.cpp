@@ -35,25 +35,27 @@ std::string describe_exit(int status) {
 sigset_t handled_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGTERM, SIGINT}) sigaddset(&signals, signal);
+  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGUSR1}) sigaddset(&signals, signal);
   return signals;
 }
 
 }  // namespace
 
-Supervisor::Supervisor(Store& store, std::vector<Listener> listeners, uint32_t workers)
-    : store_(store), listeners_(std::move(listeners)), children_(workers) {
-  for (uint32_t index = 0; index < workers; ++index) doorbells_.push_back(store.segment().open_doorbell(index));
+Supervisor::Supervisor(Store& store, std::vector<Listener> listeners, const compat::Settings& settings)
+    : store_(store), listeners_(std::move(listeners)), children_(settings.workers), saver_(store, settings) {
+  for (uint32_t index = 0; index < children_.size(); ++index)
+    doorbells_.push_back(store.segment().open_doorbell(index));
   const sigset_t signals = handled_signals();
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   signals_.reset(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!signals_) shm::throw_errno("signalfd");
 }
 
-void Supervisor::run() {
+bool Supervisor::run() {
   std::vector<pollfd> polled;
   shm::HugePageMover huge_pages(store_.transaction());
   while (!stopping_) {
+    tend_saver();
     const int timeout_ms = std::min(tend_children(), huge_pages.step() ? 0 : kTickMs);
     polled.assign({{signals_.get(), POLLIN}});
     if (!waiting_.socket) {
@@ -69,6 +71,25 @@ void Supervisor::run() {
   remove_socket_file(listeners_);
   listeners_.clear();
   stop_children();
+  saver_.finish_shutdown();
+  for (tend_saver(); saving_.pid != 0; tend_saver()) await_signals();
+  return !saver_.lost_last_save();
+}
+
+void Supervisor::tend_saver() {
+  if (saving_.pid != 0 && saving_.due_at <= Clock::now()) kill(saving_.pid, SIGKILL);
+  if (saving_.pid != 0 || !saver_.is_wanted()) return;
+  saver_.begin();
+  const pid_t supervisor = getpid();
+  const pid_t pid = fork();
+  if (pid == 0) {
+    leave_supervisor(supervisor, 'C');
+    _exit(saver_.run());
+  }
+  saving_ = {std::max(pid, 0), Clock::time_point::max()};
+  if (pid > 0) return;
+  log_warning("Cannot start a process to save the snapshot: {}", strerror(errno));
+  saver_.end(W_EXITCODE(EXIT_FAILURE, 0));
 }
 
 int Supervisor::tend_children() {
@@ -104,13 +125,17 @@ void Supervisor::start(uint32_t index) {
   child.due_at = child.started_at + kCrashLoopTime;
 }
 
-void Supervisor::run_worker(uint32_t index, pid_t supervisor) {
+void Supervisor::leave_supervisor(pid_t supervisor, char role) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(EXIT_FAILURE);
   listeners_.clear();
   signals_.reset();
   waiting_ = {};
-  set_log_role('W');
+  set_log_role(role);
+}
+
+void Supervisor::run_worker(uint32_t index, pid_t supervisor) {
+  leave_supervisor(supervisor, 'W');
   try {
     const auto transaction = store_.become_worker(index);
     Worker worker(*transaction, store_.catalog(), children_[index].channel, doorbells_);
@@ -130,33 +155,44 @@ void Supervisor::run_worker(uint32_t index, pid_t supervisor) {
 void Supervisor::read_signals() {
   signalfd_siginfo signal{};
   while (read(signals_.get(), &signal, sizeof signal) == sizeof signal) {
-    if (signal.ssi_signo == SIGCHLD || std::exchange(stopping_, true)) continue;
-    log_notice("Shutting down");
+    if (signal.ssi_signo != SIGTERM && signal.ssi_signo != SIGINT) continue;
+    if (saver_.begin_shutdown(static_cast<int>(signal.ssi_signo)) && saving_.pid != 0) kill(saving_.pid, SIGKILL);
   }
+  if (const std::optional<int> status = reap(saving_)) saver_.end(*status);
+  stopping_ = saver_.lets_workers_stop();
   reap();
+}
+
+void Supervisor::await_signals() {
+  pollfd polled{signals_.get(), POLLIN};
+  poll(&polled, 1, tend_children());
+  read_signals();
+}
+
+std::optional<int> Supervisor::reap(Process& process) {
+  int status = 0;
+  while (process.pid != 0 && waitpid(process.pid, &status, WNOHANG | WUNTRACED | WCONTINUED) > 0) {
+    process.due_at = WIFSTOPPED(status) ? Clock::now() + kLongestStop : Clock::time_point::max();
+    if (WIFSTOPPED(status) || WIFCONTINUED(status)) continue;
+    process.pid = 0;
+    return status;
+  }
+  return std::nullopt;
 }
 
 void Supervisor::reap() {
   for (uint32_t index = 0; index < children_.size(); ++index) {
     Child& child = children_[index];
-    int status = 0;
-    while (child.pid != 0 && waitpid(child.pid, &status, WNOHANG | WUNTRACED | WCONTINUED) > 0) {
-      const auto now = Clock::now();
-      if (WIFSTOPPED(status) || WIFCONTINUED(status)) {
-        if (!stopping_) child.due_at = WIFSTOPPED(status) ? now + kLongestStop : Clock::time_point::max();
-        continue;
-      }
-      const pid_t pid = std::exchange(child.pid, 0);
-      child.due_at = Clock::time_point::max();
-      if (stopping_) break;
-      log_warning("Worker {} (pid {}) died with {}. Starting another", index, pid, describe_exit(status));
-      if (store_.segment().deleted()) {
-        log_warning("The files of the store at {} have been deleted. Its data is whole, but will end with this server",
-                    store_.segment().directory());
-      }
-      const bool killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
-      child.due_at = killed ? now : child.started_at + kCrashLoopTime;
+    const pid_t pid = child.pid;
+    const std::optional<int> status = reap(child);
+    if (!status || stopping_) continue;
+    log_warning("Worker {} (pid {}) died with {}. Starting another", index, pid, describe_exit(*status));
+    if (store_.segment().deleted()) {
+      log_warning("The files of the store at {} have been deleted. Its data is whole, but will end with this server",
+                  store_.segment().directory());
     }
+    const bool killed = WIFSIGNALED(*status) && WTERMSIG(*status) == SIGKILL;
+    child.due_at = killed ? Clock::now() : child.started_at + kCrashLoopTime;
   }
 }
 
@@ -195,11 +231,8 @@ void Supervisor::stop_children() {
     child.due_at = child.pid != 0 ? Clock::now() + kLongestExit : Clock::time_point::max();
     if (child.pid != 0) kill(child.pid, SIGTERM);
   }
-  while (std::any_of(children_.begin(), children_.end(), [](const Child& child) { return child.pid != 0; })) {
-    pollfd polled{signals_.get(), POLLIN};
-    poll(&polled, 1, tend_children());
-    read_signals();
-  }
+  const auto is_running = [](const Process& process) { return process.pid != 0; };
+  while (std::ranges::any_of(children_, is_running) || is_running(saving_)) await_signals();
 }
 
 }  // namespace shmdis::server

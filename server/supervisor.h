@@ -7,7 +7,7 @@
 
 #include "server/channel.h"
 #include "server/listeners.h"
-#include "server/store.h"
+#include "server/saver.h"
 
 namespace shmdis::server {
 
@@ -16,19 +16,21 @@ namespace shmdis::server {
 // that a worker does can hold it up.
 class Supervisor {
  public:
-  Supervisor(Store& store, std::vector<Listener> listeners, uint32_t workers);
+  Supervisor(Store& store, std::vector<Listener> listeners, const compat::Settings& settings);
 
-  // Returns after SIGTERM or SIGINT, once the workers have exited.
-  void run();
+  // Returns after SIGTERM or SIGINT, once the workers have exited. False if a save that should have followed failed.
+  bool run();
 
  private:
   using Clock = std::chrono::steady_clock;
-  struct Child {
-    Channel channel;
+  struct Process {
     pid_t pid = 0;
+    Clock::time_point due_at = Clock::time_point::min();  // to be started, or if it has a pid, killed
+  };
+  struct Child : Process {
+    Channel channel;
     uint64_t connections_sent = 0;
     Clock::time_point started_at;
-    Clock::time_point due_at = Clock::time_point::min();  // to be started, or if it has a pid, killed
   };
   struct Accepted {
     shm::Descriptor socket;
@@ -38,9 +40,14 @@ class Supervisor {
   // Returns how long to sleep at most, for poll.
   int tend_children();
   void start(uint32_t index);
+  void tend_saver();
+  void leave_supervisor(pid_t supervisor, char role);
   [[noreturn]] void run_worker(uint32_t index, pid_t supervisor);
   void read_signals();
+  void await_signals();
   void reap();
+  // Its wait status, if it has ended.
+  static std::optional<int> reap(Process& process);
   void accept_from(const Listener& listener);
   void hand_over();
   void stop_children();
@@ -48,6 +55,8 @@ class Supervisor {
   Store& store_;
   std::vector<Listener> listeners_;
   std::vector<Child> children_;
+  Saver saver_;
+  Process saving_;
   std::vector<shm::Descriptor> doorbells_;
   shm::Descriptor signals_;
   Accepted waiting_;  // for room in a channel

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "redis-compat/saving.h"
 #include "server/log.h"
 #include "server/sockets.h"
 
@@ -37,6 +38,7 @@ Worker::Worker(shm::Transaction& transaction, const partition::Catalog& catalog,
   shm::poke(load_.open, 0);
   if (const int error = uv_loop_init(&loop_); error != 0) throw std::runtime_error(uv_strerror(error));
   loop_.data = this;
+  errands_.emplace(&loop_, load_.migration_sockets);
   uv_poll_init(&loop_, &channel_poll_, channel.receiving_end());
   uv_poll_start(&channel_poll_, UV_READABLE, call<&Worker::take_connections>);
   uv_poll_init(&loop_, &doorbell_poll_, doorbells[transaction.slot_index()].get());
@@ -155,6 +157,8 @@ void Worker::tick() {
   const int64_t now_ms = engine_.keyspace().now_ms();
   if (std::abs(now_ms - timeouts_checked_ms_) >= kTimeoutCheckMs) {
     timeouts_checked_ms_ = now_ms;
+    errands_->close_idle_sockets();
+    if (engine_.transaction().slot_index() == 0) compat::apply_save_rules(engine_);
     for (const auto& [key, connection] : connections_) connection->check_timeouts(now_ms);
   }
   uv_update_time(&loop_);
@@ -170,5 +174,7 @@ void Worker::apply(const compat::Settings& settings) { set_log_level(settings.lo
 void Worker::warn(std::string_view message) { log_warning("{}", message); }
 
 void Worker::shut_down() { kill(getppid(), SIGTERM); }
+
+void Worker::call_supervisor() { kill(getppid(), SIGUSR1); }
 
 }  // namespace shmdis::server

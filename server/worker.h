@@ -5,6 +5,7 @@
 
 #include "server/channel.h"
 #include "server/connection.h"
+#include "server/errands.h"
 
 namespace shmdis::server {
 
@@ -34,6 +35,11 @@ class Worker final : private compat::Host {
   void apply(const compat::Settings& settings) override;
   void warn(std::string_view message) override;
   void shut_down() override;
+  void call_supervisor() override;
+  void repeat(std::function<bool()> attempt) override { errands_->repeat(std::move(attempt)); }
+  void exchange(compat::Exchange& exchange, std::function<void()> done) override {
+    errands_->exchange(exchange, std::move(done));
+  }
 
   template <void (Worker::*kMethod)(), class Handle, class... Ignored>
   static void call(Handle* handle, Ignored... /*arguments*/) {
@@ -67,6 +73,7 @@ class Worker final : private compat::Host {
   uint64_t last_exchange_ns_ = 0;
 
   uv_loop_t loop_{};
+  std::optional<Errands> errands_;
   uv_poll_t channel_poll_{};
   uv_poll_t doorbell_poll_{};
   uv_prepare_t before_sleep_{};

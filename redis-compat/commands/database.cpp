@@ -1,6 +1,7 @@
 // Commands for whole databases.
 #include "partition/scan.h"
-#include "redis-compat/call.h"
+#include "partition/snapshot.h"
+#include "redis-compat/saving.h"
 
 namespace shmdis::compat {
 namespace {
@@ -26,8 +27,9 @@ void flushall(Call& call) {
   check_flush_mode(call);
   shm::Transaction& transaction = call.keyspace.transaction();
   transaction.lock(transaction.control().root_lock);
+  partition::cancel_snapshot(call.keyspace.catalog());
   for (const partition::Database* database : call.keyspace.databases()) call.keyspace.flush(*database);
-  call.reply.ok();
+  save_after_flush(call);
 }
 
 void swapdb(Call& call) {

@@ -10,6 +10,7 @@ Family config_commands();
 Family connection_commands();
 Family counter_commands();
 Family database_commands();
+Family dump_commands();
 Family expiry_commands();
 Family function_commands();
 Family geo_commands();
@@ -22,6 +23,7 @@ Family pubsub_commands();
 Family server_commands();
 Family set_commands();
 Family sort_commands();
+Family snapshot_commands();
 Family sorted_set_algebra_commands();
 Family sorted_set_commands();
 Family sorted_set_range_commands();
@@ -45,6 +47,7 @@ std::vector<Family> all_families() {
       connection_commands(),
       counter_commands(),
       database_commands(),
+      dump_commands(),
       expiry_commands(),
       function_commands(),
       geo_commands(),
@@ -57,6 +60,7 @@ std::vector<Family> all_families() {
       server_commands(),
       set_commands(),
       sort_commands(),
+      snapshot_commands(),
       sorted_set_algebra_commands(),
       sorted_set_commands(),
       sorted_set_range_commands(),

@@ -1,6 +1,7 @@
 // Commands about the server as a whole.
 #include "redis-compat/engine.h"
 #include "redis-compat/info.h"
+#include "redis-compat/saving.h"
 
 namespace shmdis::compat {
 namespace {
@@ -19,6 +20,7 @@ void shutdown(Call& call) {
   bool save = false;
   bool no_save = false;
   bool abort = false;
+  bool force = false;
   bool hurried = false;
   for (Options options = call.options(1); options;) {
     if (options.take("save")) {
@@ -27,7 +29,9 @@ void shutdown(Call& call) {
       no_save = true;
     } else if (options.take("abort")) {
       abort = true;
-    } else if (options.take("now") || options.take("force")) {
+    } else if (options.take("force")) {
+      force = hurried = true;
+    } else if (options.take("now")) {
       hurried = true;
     } else {
       fail(kSyntaxError);
@@ -36,10 +40,7 @@ void shutdown(Call& call) {
   if ((save && no_save) || (abort && (save || no_save || hurried))) fail(kSyntaxError);
   // A shutdown has no replicas to wait for, so there is never one to abort.
   if (abort) fail("ERR No shutdown in progress.");
-  // There is no reply: the connection ends with the server, and runs nothing more meanwhile.
-  call.session.modes |= kBlocked;
-  call.session.blocked_until_ms = kNoDeadline;
-  call.engine.host().shut_down();
+  shut_down(call, {.save = save || (!no_save && !call.settings().save_rules.empty()), .force = force});
 }
 
 // clang-format off
@@ -49,7 +50,7 @@ constexpr CommandRow kRows[] = {
     {"time", time, 1, kLoading | kStale | kFast, {},
      "", "Returns the time, as seconds and microseconds."},
     {"shutdown", shutdown, -1, kAdmin | kNoScript | kLoading | kStale | kNoMulti | kAllowBusy, {},
-     "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server. The data stays in the store."},
+     "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server, saving first if it has `save` rules."},
 };
 // clang-format on
 

@@ -10,20 +10,36 @@ namespace {
 constexpr uint64_t kReflectedPolynomial = 0x95ac9329ac4bc9b5;
 constexpr size_t kStrideBytes = 16;
 
+constexpr uint64_t times_x(uint64_t crc) { return crc >> 1 ^ ((crc & 1) != 0 ? kReflectedPolynomial : 0); }
+
 // kTables[n][byte] is the CRC of that byte followed by n zeros, so a stride's bytes can be looked up independently.
 constexpr auto kTables = [] {
   std::array<std::array<uint64_t, 256>, kStrideBytes> tables{};
   for (size_t byte = 0; byte < 256; ++byte) {
     uint64_t crc = byte;
     for (auto& table : tables) {
-      for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ ((crc & 1) != 0 ? kReflectedPolynomial : 0);
+      for (int bit = 0; bit < 8; ++bit) crc = times_x(crc);
       table[byte] = crc;
     }
   }
   return tables;
 }();
 
+// Of two polynomials, modulo the CRC's. The top bit is the constant term.
+uint64_t multiply(uint64_t first, uint64_t second) {
+  uint64_t product = 0;
+  for (; first != 0; first <<= 1, second = times_x(second)) product ^= first >> 63 != 0 ? second : 0;
+  return product;
+}
+
 }  // namespace
+
+uint64_t crc64_after_zeros(uint64_t crc, uint64_t count) {
+  for (uint64_t shift = uint64_t{1} << (63 - 8); count != 0; count >>= 1, shift = multiply(shift, shift)) {
+    if ((count & 1) != 0) crc = multiply(crc, shift);
+  }
+  return crc;
+}
 
 uint64_t crc64(std::string_view bytes, uint64_t crc) {
   for (; bytes.size() >= kStrideBytes; bytes.remove_prefix(kStrideBytes)) {

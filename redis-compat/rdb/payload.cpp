@@ -1,6 +1,8 @@
 #include "redis-compat/rdb/payload.h"
 
+#include "partition/keyspace.h"
 #include "redis-compat/rdb/crc64.h"
+#include "redis-compat/rdb/value_writer.h"
 
 namespace shmdis::rdb {
 
@@ -8,6 +10,12 @@ std::string_view seal_payload(Writer& writer, uint16_t version) {
   writer.fixed(version);
   writer.fixed(crc64(writer.buffer().view()));
   return writer.buffer().view();
+}
+
+std::string dump(const partition::Item& item, const compat::Settings& settings) {
+  ValueWriter writer(settings, item.keyspace().now_ms());
+  writer.value(item);
+  return std::string(seal_payload(writer, writer.version()));
 }
 
 std::optional<Payload> open_payload(std::string_view payload) {

@@ -53,16 +53,4 @@ std::string_view Reader::decode(uint8_t form, std::string& scratch) {
   return {scratch.data(), size};
 }
 
-void Reader::skip_string() {
-  if (rest_.starts_with(static_cast<char>(kStringCompressed))) {
-    byte();
-    const uint64_t compressed_size = length();
-    length();
-    bytes(compressed_size);
-  } else {
-    std::string digits;
-    string(digits);
-  }
-}
-
 }  // namespace shmdis::rdb

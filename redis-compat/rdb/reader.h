@@ -43,8 +43,6 @@ class Reader {
     std::string scratch;
     return std::string(string(scratch));
   }
-  // Steps over a string without decoding it.
-  void skip_string();
 
  private:
   uint64_t length_from(uint8_t first) {

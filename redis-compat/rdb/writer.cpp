@@ -7,6 +7,7 @@
 namespace shmdis::rdb {
 namespace {
 
+constexpr size_t kFlushBytes = 256 * 1024;
 constexpr size_t kMostLengthBytes = 9;
 constexpr size_t kMost32BitIntegerChars = 11;
 // Both are Redis's, so that a string's payload is the same from either.
@@ -36,7 +37,13 @@ char* write_length(char* to, uint64_t length) {
 
 void Writer::length(uint64_t length) { buffer_.extend_to(write_length(buffer_.reserve(kMostLengthBytes), length)); }
 
+void Writer::flush() {
+  sink_(buffer_.view());
+  buffer_.clear();
+}
+
 void Writer::string(std::string_view text) {
+  if (buffer_.size() >= kFlushBytes && sink_) flush();
   if (text.size() <= kMost32BitIntegerChars && write_integer(text)) return;
   if (compress_ && text.size() >= kLeastCompressedBytes && write_compressed(text)) return;
   buffer_.extend_to(copy_bytes(write_length(buffer_.reserve(kMostLengthBytes + text.size()), text.size()), text));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "redis-compat/rdb/format.h"
@@ -10,7 +11,10 @@ namespace shmdis::rdb {
 // Appends the primitives of the RDB format to a buffer of its own.
 class Writer {
  public:
-  explicit Writer(bool compress = true) : compress_(compress) {}
+  // Takes the buffer's bytes whenever there are many, so that a large value is never all in memory.
+  using Sink = std::function<void(std::string_view)>;
+
+  explicit Writer(bool compress = true, Sink sink = nullptr) : compress_(compress), sink_(std::move(sink)) {}
 
   [[nodiscard]] resp::Buffer& buffer() { return buffer_; }
 
@@ -22,6 +26,8 @@ class Writer {
   void tag(Tag tag) { fixed(tag); }
   void length(uint64_t length);
   void string(std::string_view text);
+  // Empties the buffer into the sink.
+  void flush();
 
  private:
   bool write_integer(std::string_view text);
@@ -29,6 +35,7 @@ class Writer {
 
   resp::Buffer buffer_;
   bool compress_;
+  Sink sink_;
 };
 
 }  // namespace shmdis::rdb

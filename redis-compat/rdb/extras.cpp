@@ -1,0 +1,21 @@
+#include "redis-compat/rdb/extras.h"
+
+namespace shmdis::rdb {
+
+std::span<const Extra> all_extras() { return {}; }
+
+void write_aux(Writer& writer, std::string_view name, std::string_view value) {
+  writer.tag(Tag::aux);
+  writer.string(name);
+  writer.string(value);
+}
+
+void write_server_records(partition::Keyspace& keyspace, Writer& writer) {
+  for (const Extra& extra : all_extras()) {
+    Writer value(false);
+    extra.save(keyspace, value);
+    if (!value.buffer().empty()) write_aux(writer, extra.name, value.buffer().view());
+  }
+}
+
+}  // namespace shmdis::rdb
