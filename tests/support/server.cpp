@@ -26,6 +26,7 @@ std::string environment(const char* name, const char* fallback) {
 }
 
 std::string redis_program() { return environment("SHMDIS_TEST_REDIS", ""); }
+std::string valkey_program() { return environment("SHMDIS_TEST_VALKEY", ""); }
 std::string shmdis_program() { return environment("SHMDIS_TEST_SERVER", SHMDIS_BUILD_DIRECTORY "/shmdis-server"); }
 
 }  // namespace
@@ -59,6 +60,7 @@ Server::~Server() {
 }
 
 bool Server::has_redis() { return !redis_program().empty(); }
+bool Server::has_valkey() { return !valkey_program().empty(); }
 
 Arguments Server::command_line(const Arguments& extra) const {
   std::map<std::string, std::string> defaults = {
@@ -70,7 +72,7 @@ Arguments Server::command_line(const Arguments& extra) const {
   line.insert(line.begin(), options_.begin(), options_.end());
   for (const std::string& word : line) defaults.erase(word);
   for (const auto& [name, value] : defaults) line.insert(line.end(), {name, value});
-  line.insert(line.begin(), launch_.redis ? redis_program() : shmdis_program());
+  line.insert(line.begin(), launch_.valkey ? valkey_program() : launch_.redis ? redis_program() : shmdis_program());
   return line;
 }
 

@@ -32,6 +32,7 @@ class ReservedPort {
 struct Launch {
   bool start = true;
   bool redis = false;          // Run $SHMDIS_TEST_REDIS in place of shmdis.
+  bool valkey = false;         // With `redis`: run $SHMDIS_TEST_VALKEY instead.
   bool default_store = false;  // Leave out --shm-dir.
 };
 
@@ -49,6 +50,7 @@ class Server {
   ~Server();
 
   static bool has_redis();
+  static bool has_valkey();
 
   // Returns once the server answers, and throws with the log if it never does. `extra` is for this start alone.
   void start(const Arguments& extra = {});
