@@ -159,6 +159,9 @@ void Engine::lock_keys(const Session& session, const Request& request) {
       if (lacks_memory(session, *request.command)) return reject(session, request.command, kOutOfMemory);
     }
     attempt(session, request);
+  } catch (const CommandError& error) {
+    // Caught here too because throwing it again in `recover` would double its cost.
+    fail_command(session, *request.command, reply_size, error);
   } catch (...) {
     recover(session, request, reply_size);
   }
@@ -181,32 +184,37 @@ void Engine::commit_with_effects(Session& session, const Command& command, size_
   refresh();
 }
 
+void Engine::undo(Session& session, size_t reply_size) {
+  transaction_.abort();
+  effects_.aborted();
+  session.reply.buffer().truncate(reply_size);
+}
+
+void Engine::fail_command(Session& session, const Command& command, size_t reply_size, const CommandError& error) {
+  undo(session, reply_size);
+  reply_error(session.reply, error.text);
+  count(statistics().commands[command.id].calls);
+  count(statistics().commands[command.id].failed_calls);
+}
+
 // Called with an exception in flight. Deals with its cause and runs the command again, until there is an outcome.
 void Engine::recover(Session& session, const Request& request, size_t reply_size) {
   const Command& command = *request.command;
   std::exception_ptr failure = std::current_exception();
   unsigned shortages = 0;
-  const auto undo = [&] {
-    transaction_.abort();
-    effects_.aborted();
-    session.reply.buffer().truncate(reply_size);
-  };
   while (failure) {
     try {
       try {
         std::rethrow_exception(std::exchange(failure, nullptr));
       } catch (const CommandError& error) {
-        undo();
-        reply_error(session.reply, error.text);
-        count(statistics().commands[command.id].calls);
-        count(statistics().commands[command.id].failed_calls);
+        fail_command(session, command, reply_size, error);
         break;
       } catch (const shm::Busy&) {
-        undo();
+        undo(session, reply_size);
         session.modes |= kParked;
         break;
       } catch (const std::bad_alloc&) {
-        undo();
+        undo(session, reply_size);
         host_.warn("Closing a client whose command needs more memory than the system will give");
         session.modes |= kKilled;
         break;
@@ -215,10 +223,10 @@ void Engine::recover(Session& session, const Request& request, size_t reply_size
         session.reply.buffer().truncate(reply_size);
         transaction_.restart(conflict);
       } catch (const partition::UnopenedDatabase& database) {
-        undo();
+        undo(session, reply_size);
         keyspace_.open(database.index, database.partition_count);
       } catch (const shm::OutOfMemory& shortage) {
-        undo();
+        undo(session, reply_size);
         if (last_attempt_) {
           reject(session, &command, kOutOfMemory);
           break;

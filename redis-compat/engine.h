@@ -130,6 +130,8 @@ class Engine {
   void perform(Session& session, const Request& request);
   void perform_screened(Session& session, const Request& request);
   void attempt(Session& session, const Request& request);
+  void undo(Session& session, size_t reply_size);
+  void fail_command(Session& session, const Command& command, size_t reply_size, const CommandError& error);
   void recover(Session& session, const Request& request, size_t reply_size);
   void lock_keys(const Session& session, const Request& request);
   void invoke(Session& session, resp::Writer& reply, const Request& request, Call::Caller caller);

@@ -74,7 +74,9 @@ TEST(List, FollowsAModelInBothForms) {
   ScratchStore store;
   Random random(1);
   std::array<int, 2> forms_seen{};
-  for (const auto& [most_size, long_percent] : {std::pair{12, 10}, {60, 0}, {400, 30}, {3000, 1}, {3000, 0}}) {
+  for (const auto& shape : {std::pair{12, 10}, {60, 0}, {400, 30}, {3000, 1}, {3000, 0}}) {
+    const int most_size = shape.first;
+    const int long_percent = shape.second;
     Model model;
     for (int step = 0; step < 3000 && !HasFailure(); ++step) {
       store.run([&] {
