@@ -4,6 +4,7 @@
 #include "redis-compat/acl/users.h"
 #include "redis-compat/client_control.h"
 #include "redis-compat/engine.h"
+#include "redis-compat/registry.h"
 #include "redis-compat/session_labels.h"
 
 namespace shmdis::compat {
@@ -13,6 +14,7 @@ using Reason = Verdict::Reason;
 
 constexpr size_t kMostLoggedBytes = 16 * 1024;
 constexpr size_t kMostUnlogged = 128;
+constexpr std::array kTopics = {Topic::channel, Topic::pattern, Topic::shard_channel};
 // By Reason, after `none`.
 constexpr std::array kCounters = {&Statistics::command_denials, &Statistics::key_denials, &Statistics::failed_logins,
                                   &Statistics::channel_denials};
@@ -28,11 +30,42 @@ void keep_login_for_undo(const Call& call) {
 }
 
 bool may_keep_subscriptions(const Session& session) {
-  return std::ranges::all_of(std::array{Topic::channel, Topic::pattern, Topic::shard_channel}, [&](Topic topic) {
+  return std::ranges::all_of(kTopics, [&](Topic topic) {
     return std::ranges::all_of(session.subscriptions[static_cast<size_t>(topic)], [&](std::string_view name) {
       return session.user->may_use_channel(name, topic == Topic::pattern);
     });
   });
+}
+
+// So that they are gone when the change is acknowledged. Each thread's own review catches any that slip in meanwhile.
+void close_dispossessed(const Call& call, const Users& old_users, const Users& users) {
+  struct Client {
+    const Peer* peer;
+    const ClientRecord* record;
+    std::shared_ptr<const User> user;
+  };
+  std::map<uint64_t, Client> changed;
+  for_each_client(call.keyspace, call.engine.state(), [&](const Peer& peer, const ClientRecord& record) {
+    const std::string name = labels_of(call.engine.transaction(), record).user;
+    const std::shared_ptr<const User> user = users.find(name);
+    if (!user) return kill_client(call, peer, record);
+    if (user != old_users.find(name)) changed.emplace(record.id, Client{&peer, &record, user});
+  });
+  if (changed.empty()) return;
+
+  std::vector<Address> readers;
+  for (const Topic topic : kTopics) {
+    Registry registry(call.keyspace, static_cast<Registry::Kind>(topic));
+    registry.for_each_name([&](std::string_view name) {
+      registry.find(name, readers);
+      for (const Address& reader : readers) {
+        const auto found = changed.find(reader.client_id);
+        if (found == changed.end() || found->second.user->may_use_channel(name, topic == Topic::pattern)) continue;
+        kill_client(call, *found->second.peer, *found->second.record);
+        changed.erase(found);
+      }
+    });
+  }
 }
 
 std::string_view explain_at_exec(Reason reason) {
@@ -87,7 +120,8 @@ std::string AccessControl::objection(const Session& session, const Command& comm
     return {};
   }
   const std::string_view object = verdict.reason == Reason::command ? command.name : words[verdict.word];
-  note_denial(session, command, verdict, object, user.name(), caller);
+  const Command& sent = caller == Call::Caller::transaction ? *engine_.commands().find("exec") : command;
+  note_denial(session, sent, verdict, object, user.name(), caller);
   if (caller == Call::Caller::transaction) {
     return fmt::format(
         "NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. This command "
@@ -153,7 +187,9 @@ void AccessControl::become(const Call& call, std::shared_ptr<const User> user, b
 
 void AccessControl::change(const Call& call, FunctionRef<void(Users&)> edit) {
   Users users = load_users(call.keyspace, *users_);
+  const Users old_users = users;
   edit(users);
+  close_dispossessed(call, old_users, users);
   store_users(call.keyspace, engine_.state(), users);
 
   Effects& effects = engine_.effects();
@@ -162,10 +198,6 @@ void AccessControl::change(const Call& call, FunctionRef<void(Users&)> edit) {
   adopt(std::move(users));
   keep_login_for_undo(call);
   if (!review(call.session)) call.session.modes |= kClosing;
-  // Mail for no client, which has even an idle thread look at its sessions.
-  for (const Peer* peer : all_peers(engine_.transaction(), engine_.state())) {
-    effects.send({shm::peek(peer->identity), 0}, Mail::kill, {});
-  }
 }
 
 bool is_permitted(const Session& session, const Command& command, Words words) {
