@@ -29,7 +29,7 @@ struct Verdict {
   size_t word = 0;  // the index of the key or channel
 
   [[nodiscard]] bool denied() const { return reason != Reason::none; }
-  auto operator<=>(const Verdict&) const = default;
+  bool operator<(const Verdict& other) const { return std::pair(reason, word) < std::pair(other.reason, other.word); }
 };
 
 // Names and patterns may not, since white space separates them in files.
