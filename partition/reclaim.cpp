@@ -9,27 +9,31 @@ constexpr size_t kMostSweptParts = 64;
 
 }  // namespace
 
-SweepResult sweep_step(Keyspace& keyspace, const Database& database, const Partition& partition) {
+SweepResult sweep_segment(Keyspace& keyspace, const Database& database, const Partition& partition, size_t most_keys) {
   shm::Transaction& transaction = keyspace.transaction();
   const shm::Table& table = partition.data.table;
-  SweepResult result{};
   std::vector<shm::Offset> due;
+  const auto deadline_of = [&](shm::Offset entry) { return keyspace.entry_at(entry).first_deadline_ms(); };
+  const shm::Table::Sweep sweep =
+      table.sweep(transaction, partition.sweep_position, keyspace.now_ms(), most_keys, deadline_of, due);
+  transaction.set(partition.sweep_position, sweep.position % shm::Table::kEnd);
+  SweepResult result{sweep.examined, due.size()};
+  for (const shm::Offset offset : due) {
+    const Item item = keyspace.item_at(database, partition, partition.data, offset);
+    if (const Entry* left = keyspace.expire(item, kMostSweptParts)) {
+      const shm::Offset block = transaction.offset_of(left);
+      table.replace(transaction, item.key().digest, block, block, left->first_deadline_ms());
+      if (left->first_deadline_ms() < keyspace.now_ms()) result.expired += kMostSweptKeys;
+    }
+  }
+  return result;
+}
+
+SweepResult sweep_step(Keyspace& keyspace, const Database& database, const Partition& partition) {
+  SweepResult result{};
   keyspace.transact([&] {
     keyspace.lock(database, partition);
-    due.clear();
-    const auto deadline_of = [&](shm::Offset entry) { return keyspace.entry_at(entry).first_deadline_ms(); };
-    const shm::Table::Sweep sweep =
-        table.sweep(transaction, partition.sweep_position, keyspace.now_ms(), kMostSweptKeys, deadline_of, due);
-    transaction.set(partition.sweep_position, sweep.position % shm::Table::kEnd);
-    result = {sweep.examined, due.size()};
-    for (const shm::Offset offset : due) {
-      const Item item = keyspace.item_at(database, partition, partition.data, offset);
-      if (const Entry* left = keyspace.expire(item, kMostSweptParts)) {
-        const shm::Offset block = transaction.offset_of(left);
-        table.replace(transaction, item.key().digest, block, block, left->first_deadline_ms());
-        if (left->first_deadline_ms() < keyspace.now_ms()) result.expired += kMostSweptKeys;
-      }
-    }
+    result = sweep_segment(keyspace, database, partition, kMostSweptKeys);
   });
   return result;
 }

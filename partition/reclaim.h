@@ -16,6 +16,8 @@ struct SweepResult {
 };
 // Removes the expired keys of the next table segment that may have any.
 SweepResult sweep_step(Keyspace& keyspace, const Database& database, const Partition& partition);
+// The same, as part of a transaction that holds the partition.
+SweepResult sweep_segment(Keyspace& keyspace, const Database& database, const Partition& partition, size_t most_keys);
 
 // Frees a span of entries, if some size has at least this many spans' worth of free blocks. False if none has.
 bool compact_step(Keyspace& keyspace, const Database& database, const Partition& partition, uint32_t free_spans);

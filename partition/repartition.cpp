@@ -125,13 +125,33 @@ void publish_change(Keyspace& keyspace, const Database& database) {
   keyspace.refresh(database);
 }
 
+void transact_opening(Keyspace& keyspace, FunctionRef<void()> work) {
+  while (true) {
+    try {
+      return keyspace.transact(work);
+    } catch (const UnopenedDatabase& database) {
+      keyspace.open(database.index, database.partition_count);
+    }
+  }
+}
+
+uint64_t most_partitions(const Database& database) {
+  return database.account->budget.limit_pages * shm::kPageBytes / kLeastPartitionBytes;
+}
+
+void require_room_for_partitions(const Database& database, uint32_t partition_count) {
+  if (partition_count <= most_partitions(database)) return;
+  throw Refused(fmt::format("the memory of database {} is too little for {} partitions, which need {} KB each",
+                            database.index, partition_count, kLeastPartitionBytes / 1024));
+}
+
 void start_repartitioning(Keyspace& keyspace, const Database& database, const Routing& goal) {
   lock_for_change(keyspace, database);
   if (database.layout->routing == goal) return;
-  const uint64_t most_partitions = database.account->budget.limit_pages * shm::kPageBytes / kLeastPartitionBytes;
-  if (goal.partition_count() > std::max<uint64_t>(most_partitions, database.layout->routing.partition_count())) {
-    throw Refused(fmt::format("the memory of database {} is too little for {} partitions, which need {} KB each",
-                              database.index, goal.partition_count(), kLeastPartitionBytes / 1024));
+  // A plain database may always have as many as a new one would.
+  const uint32_t usual = database.name.empty() ? keyspace.catalog().partition_count : 1;
+  if (goal.partition_count() > std::max(usual, database.layout->routing.partition_count())) {
+    require_room_for_partitions(database, goal.partition_count());
   }
   lock_for_change(keyspace, database, goal.partition_count());
   const auto is_empty = [](const Partition& each) { return each.data.table.size() == 0 && each.has_notes == 0; };

@@ -14,6 +14,14 @@ void lock_for_change(Keyspace& keyspace, const Database& database, uint32_t part
 // After changing a Dictionary: has every thread look at it again, and brings this one's view up to date.
 void publish_change(Keyspace& keyspace, const Database& database);
 
+// Runs `work` as a whole transaction, and again each time that a database has had to be opened or enlarged for it.
+void transact_opening(Keyspace& keyspace, FunctionRef<void()> work);
+
+// As many as its budget can make use of.
+uint64_t most_partitions(const Database& database);
+// Throws Refused.
+void require_room_for_partitions(const Database& database, uint32_t partition_count);
+
 // Inside a transaction. Another change may still be under way. Throws Refused or UnopenedDatabase.
 void start_repartitioning(Keyspace& keyspace, const Database& database, const Routing& goal);
 // Runs its own transactions. False if there is nothing to do, or it is being held still. Throws Busy or OutOfMemory.

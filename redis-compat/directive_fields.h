@@ -46,6 +46,8 @@ extern const Field kPolicyField;
 extern const Field kOutputLimitsField;
 extern const Field kEventClassesField;
 extern const Field kPercentilesField;
+extern const Field kDictionariesField;
+extern const Field kRangesField;
 extern const Field kSaveRulesField;
 extern const Field kSnapshotNameField;
 extern const Field kOnSigtermField;

@@ -63,7 +63,7 @@ Refusal parse_number(const Syntax& syntax, const std::string& text, int64_t& num
 }  // namespace
 
 Refusal parse_value(const Syntax& syntax, std::string_view text, DirectiveValue& value) {
-  if (syntax.kind == ValueKind::text || syntax.kind == ValueKind::words) {
+  if (syntax.kind == ValueKind::text || syntax.kind == ValueKind::words || syntax.kind == ValueKind::lines) {
     value.text = text;
     return std::nullopt;
   }

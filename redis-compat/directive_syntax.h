@@ -22,6 +22,7 @@ enum class ValueKind : uint8_t {
   choice,  // One of `choices`. Its number is its place in that list.
   text,
   words,  // Text that a file may give as several arguments.
+  lines,  // Lines of quoted words. A directive of this kind adds one each time it is given.
 };
 
 struct Syntax {

@@ -52,6 +52,8 @@ constexpr auto kDirectives = std::to_array<Directive>({
     // Ours.
     acts("workers", integer(0, 64), kField<&S::workers>).fixed(),
     acts("partitions", integer(0, 1024), kField<&S::partitions>).fixed(),
+    acts("dict", {ValueKind::lines}, kDictionariesField).fixed(),
+    acts("partition-ranges", {ValueKind::lines}, kRangesField).fixed(),
     acts("shm-dir", kText, kField<&S::shm_dir>).fixed(),
     acts("shm-keep", kBoolean, kField<&S::shm_keep>),
     acts("rdb-dialect", choice("redis, valkey"), kField<&S::rdb_dialect>),

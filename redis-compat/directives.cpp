@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "resp/words.h"
+
 namespace shmdis::compat {
 
 Refusal Directive::assign(Settings& settings, std::string_view text) const {
@@ -16,6 +18,13 @@ Refusal Directive::assign(Settings& settings, std::string_view text) const {
 }
 
 Refusal Directive::assign_arguments(Settings& settings, std::span<const std::string> arguments) const {
+  if (syntax.kind == ValueKind::lines && !arguments.empty()) {
+    // An option may give them all in one argument, as in --dict "cache 50mb allkeys-lru".
+    if (arguments.size() == 1) return assign(settings, arguments[0].empty() ? " " : arguments[0]);
+    std::string line;
+    for (const std::string& argument : arguments) line += resp::quote_word(argument) + ' ';
+    return assign(settings, line);
+  }
   if (arguments.empty() || (arguments.size() > 1 && syntax.kind != ValueKind::words))
     return "wrong number of arguments";
   return assign(settings, join_words(arguments));

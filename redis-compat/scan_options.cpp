@@ -3,6 +3,8 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "partition/value_type.h"
+
 namespace shmdis::compat {
 
 uint64_t to_cursor(std::string_view word) {
@@ -42,6 +44,10 @@ ScanOptions ScanOptions::parse(Options options, std::optional<Type> collection) 
     }
   }
   return scan;
+}
+
+bool ScanOptions::wants(const partition::Entry& entry) const {
+  return (!type_name || is_word(*type_name, partition::value_type(entry.type).name)) && matches(entry.key());
 }
 
 void ScanReply::finish(uint64_t cursor) {

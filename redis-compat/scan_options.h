@@ -19,6 +19,8 @@ struct ScanOptions {
   static ScanOptions parse(Options options, std::optional<Type> collection);
 
   [[nodiscard]] bool matches(std::string_view name) const { return pattern == "*" || glob_match(pattern, name); }
+  // Whether a key has the name and the type that are asked for.
+  [[nodiscard]] bool wants(const partition::Entry& entry) const;
 };
 
 // The reply, whose elements are known before the cursor that leads it. Write nothing else until it is finished.

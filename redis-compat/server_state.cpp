@@ -1,5 +1,6 @@
 #include "redis-compat/server_state.h"
 
+#include "partition/dictionaries.h"
 #include "redis-compat/acl/users.h"
 #include "redis-compat/settings.h"
 
@@ -72,11 +73,14 @@ Settings load_settings(partition::Keyspace& keyspace, const ServerState& state) 
   const partition::Item item = system_item(keyspace, kSettingsName);
   Settings settings = item ? Settings::parse(item.value()) : Settings{};
   const uint64_t wanted_bytes = settings.maxmemory_bytes == 0 ? UINT64_MAX : settings.maxmemory_bytes;
-  partition::set_limits(keyspace.catalog().main, {.limit_bytes = std::min(wanted_bytes, state.capacity_bytes),
+  const uint64_t named_bytes = shm::peek(keyspace.catalog().named_pages) * shm::kPageBytes;
+  const uint64_t room_bytes = state.capacity_bytes - std::min(state.capacity_bytes, named_bytes);
+  partition::set_limits(keyspace.catalog().main, {.limit_bytes = std::min(wanted_bytes, room_bytes),
                                                   .policy = settings.maxmemory_policy,
                                                   .samples = static_cast<uint32_t>(settings.maxmemory_samples),
                                                   .lfu_log_factor = static_cast<uint32_t>(settings.lfu_log_factor),
                                                   .lfu_decay_minutes = static_cast<uint32_t>(settings.lfu_decay_time)});
+  partition::tune_dictionaries(keyspace);
   return settings;
 }
 

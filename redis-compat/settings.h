@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "partition/policy.h"
+#include "redis-compat/dictionary_lines.h"
 
 namespace shmdis::compat {
 
@@ -73,6 +74,8 @@ struct Settings {
   bool shm_keep = true;
   int partitions = 0;  // Zero: scaled to the budget.
   int databases = 16;
+  std::vector<DictionaryLine> dictionaries;
+  std::vector<RangesLine> partition_ranges;
   uint64_t maxmemory_bytes = 0;
   partition::Policy maxmemory_policy = partition::Policy::noeviction;
   int maxmemory_samples = 5;

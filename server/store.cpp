@@ -4,8 +4,10 @@
 
 #include <thread>
 
+#include "partition/repartition.h"
 #include "partition/scan.h"
 #include "redis-compat/acl/users.h"
+#include "redis-compat/dictionaries.h"
 #include "server/capacity.h"
 #include "server/log.h"
 #include "server/snapshot_file.h"
@@ -52,14 +54,7 @@ void require_same_project(partition::Keyspace& keyspace, const Settings& setting
   if (owner.value() != settings.dir) owner.assign(partition::Type::string, settings.dir, partition::kNoDeadline);
 }
 
-void require_same_shape(partition::Keyspace& keyspace, const Settings& settings) {
-  const uint32_t partitions = keyspace.catalog().partition_count;
-  if (settings.partitions != 0 && static_cast<uint32_t>(settings.partitions) != partitions) {
-    throw StoreError(
-        fmt::format("the store at {0} has {1} partitions, not {2}. Start with `--partitions {1}`, or discard "
-                    "it with `shmdis destroy {0}`",
-                    settings.shm_dir, partitions, settings.partitions));
-  }
+void require_visible_keys(partition::Keyspace& keyspace, const Settings& settings) {
   for (const partition::Database* database : keyspace.databases()) {
     const uint64_t keys = partition::take_census(*database).keys;
     if (keys > 0 && database->index >= static_cast<uint32_t>(settings.databases)) {
@@ -69,6 +64,20 @@ void require_same_shape(partition::Keyspace& keyspace, const Settings& settings)
                       settings.shm_dir, database->index, settings.databases));
     }
   }
+}
+
+// Returns the settings with a `dict` line for each dictionary that there is.
+Settings configure_dictionaries(partition::Keyspace& keyspace, Settings settings, const Capacity& capacity,
+                                std::vector<std::string>& warnings) {
+  warnings = compat::apply_configuration(keyspace, settings);
+  try {
+    compat::require_capacity(keyspace, settings, capacity.bytes);
+  } catch (const partition::Refused& refused) {
+    throw StoreError(fmt::format("{}, limited by {}. Make them smaller, or {}", refused.what(), capacity.limited_by,
+                                 capacity.remedy));
+  }
+  compat::record_dictionaries(keyspace, settings);
+  return settings;
 }
 
 // No worker is running, so nothing here needs a lock, and a start that is killed is simply made again.
@@ -105,6 +114,7 @@ Store::Store(const Settings& settings) {
 
   const uint64_t budget_bytes = settings.maxmemory_bytes != 0 ? settings.maxmemory_bytes : for_keys.bytes;
   uint64_t keys = 0;
+  std::vector<std::string> warnings;
   try {
     transaction_->limit_store(capacity.bytes / (shm::kPageBytes + sizeof(shm::PageInfo)));
     const auto asked_partitions = static_cast<uint32_t>(settings.partitions);
@@ -112,12 +122,14 @@ Store::Store(const Settings& settings) {
         *transaction_, asked_partitions != 0 ? asked_partitions : partition::partitions_for_budget(budget_bytes));
     partition::Keyspace keyspace(*transaction_, *catalog_);
     state_ = &compat::open_server_state(keyspace);
-    transaction_->run([&] {
+    partition::transact_opening(keyspace, [&] {
       require_same_project(keyspace, settings);
-      require_same_shape(keyspace, settings);
+      require_visible_keys(keyspace, settings);
       begin_run(keyspace, *state_, settings, for_keys.bytes);
       compat::store_initial_users(keyspace, settings);
       compat::store_settings(keyspace, *state_, settings);
+      compat::load_settings(keyspace, *state_);  // for the limits, which decide how many partitions there may be
+      compat::store_settings(keyspace, *state_, configure_dictionaries(keyspace, settings, for_keys, warnings));
     });
     start_from_snapshot(keyspace, *state_, settings);
     for (const partition::Database* database : keyspace.databases()) keys += partition::take_census(*database).keys;
@@ -125,6 +137,7 @@ Store::Store(const Settings& settings) {
     throw StoreError(fmt::format("there is no room for the store at {}, which is limited by {}. {}", settings.shm_dir,
                                  capacity.limited_by, capacity.remedy));
   }
+  for (const std::string& warning : warnings) log_warning("{}", warning);
   log_notice("The store at {} has {} keys in {}, and {} partitions", settings.shm_dir, keys,
              describe_size(segment_->held_bytes()), catalog_->partition_count);
   log_notice("It can hold up to {} of keys, limited by {}", describe_size(budget_bytes),

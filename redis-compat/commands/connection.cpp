@@ -1,3 +1,4 @@
+#include "redis-compat/dictionaries.h"
 #include "redis-compat/engine.h"
 #include "redis-compat/multi.h"
 #include "redis-compat/session_labels.h"
@@ -20,7 +21,7 @@ void ping(Call& call) {
 void echo(Call& call) { call.reply.bulk(call[1]); }
 
 void select(Call& call) {
-  const partition::Database& database = call.database_numbered(to_integer_in(call[1], INT32_MIN, INT32_MAX));
+  const partition::Database& database = call.database_numbered(to_database_index(call, call[1]));
   call.engine.effects().set(call.session.database, &database);
   call.reply.ok();
 }
@@ -123,7 +124,7 @@ constexpr CommandRow kRows[] = {
     {"echo", echo, 2, kLoading | kStale | kFast, {},
      "message", "Answers with the message."},
     {"select", select, 2, kLoading | kStale | kFast, {},
-     "index", "Switches the connection to another database."},
+     "index", "Switches the connection to another database, by its number or a dictionary's name."},
     {"quit", quit, -1, kBeforeLogin | kNotQueued | kWhileSubscribed, {},
      "", "Closes the connection."},
     {"auth", auth, -2, kBeforeLogin, {},

@@ -1,6 +1,7 @@
 // Commands for whole databases.
 #include "partition/scan.h"
 #include "partition/snapshot.h"
+#include "redis-compat/dictionaries.h"
 #include "redis-compat/saving.h"
 
 namespace shmdis::compat {
@@ -33,9 +34,9 @@ void flushall(Call& call) {
 }
 
 void swapdb(Call& call) {
-  const int64_t first = to_integer_in(call[1], INT32_MIN, INT32_MAX, "ERR invalid first DB index");
-  const int64_t second = to_integer_in(call[2], INT32_MIN, INT32_MAX, "ERR invalid second DB index");
-  call.keyspace.swap(call.database_numbered(first), call.database_numbered(second));
+  const int64_t first = to_database_index(call, call[1], "ERR invalid first DB index");
+  const int64_t second = to_database_index(call, call[2], "ERR invalid second DB index");
+  fail_if_refused([&] { call.keyspace.swap(call.database_numbered(first), call.database_numbered(second)); });
   call.reply.ok();
 }
 

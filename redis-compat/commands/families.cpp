@@ -11,6 +11,7 @@ Family connection_commands();
 Family counter_commands();
 Family database_commands();
 Family dump_commands();
+Family dictionary_commands();
 Family expiry_commands();
 Family function_commands();
 Family geo_commands();
@@ -19,6 +20,7 @@ Family hash_expiry_commands();
 Family hyperloglog_commands();
 Family key_commands();
 Family list_commands();
+Family partition_commands();
 Family pubsub_commands();
 Family server_commands();
 Family set_commands();
@@ -48,6 +50,7 @@ std::vector<Family> all_families() {
       counter_commands(),
       database_commands(),
       dump_commands(),
+      dictionary_commands(),
       expiry_commands(),
       function_commands(),
       geo_commands(),
@@ -56,6 +59,7 @@ std::vector<Family> all_families() {
       hyperloglog_commands(),
       key_commands(),
       list_commands(),
+      partition_commands(),
       pubsub_commands(),
       server_commands(),
       set_commands(),

@@ -1,6 +1,7 @@
 // Commands for keys of any type.
 #include "partition/scan.h"
 #include "partition/value_type.h"
+#include "redis-compat/dictionaries.h"
 #include "redis-compat/engine.h"
 #include "redis-compat/scan_options.h"
 
@@ -86,7 +87,7 @@ void rename(Call& call) {
 void renamenx(Call& call) { call.reply.integer(rename_key(call, false) ? 1 : 0); }
 
 const partition::Database& to_database(const Call& call, std::string_view word) {
-  return call.database_numbered(to_integer_in(word, INT32_MIN, INT32_MAX));
+  return call.database_numbered(to_database_index(call, word));
 }
 
 void copy(Call& call) {
@@ -157,8 +158,7 @@ void scan(Call& call) {
   const ScanOptions options = ScanOptions::parse(call.options(2), std::nullopt);
   ScanReply reply(call.reply);
   reply.finish(partition::scan(call.keyspace, call.database, cursor, options.count, [&](const Entry& entry) {
-    if (options.type_name && !is_word(*options.type_name, value_type(entry.type).name)) return;
-    if (options.matches(entry.key())) reply.add(entry.key());
+    if (options.wants(entry)) reply.add(entry.key());
   }));
 }
 
