@@ -140,6 +140,10 @@ void Effects::amended(const partition::Item& item) {
 void Effects::replacing_database() { engine_.tracking().invalidate_all(); }
 
 void Effects::touch(const partition::Database& database, const partition::Key& key) {
+  // One command changes a key many times over, so looking at the last few keeps the list short and the notes unread.
+  const auto is_it = [&](const ReadyKey& ready) { return ready.database == &database && ready.name == key.name; };
+  const auto recent = static_cast<ptrdiff_t>(std::min<size_t>(ready_keys_.size(), 4));
+  if (std::any_of(ready_keys_.end() - recent, ready_keys_.end(), is_it)) return;
   bool awaited = false;
   Notes(engine_.keyspace(), database, key).remove_if([&](const Note& note) {
     wait_if_migrating(engine_.transaction(), note);
@@ -147,10 +151,6 @@ void Effects::touch(const partition::Database& database, const partition::Key& k
     return note.kind == Note::Kind::watcher;
   });
   if (!awaited) return;
-  // One command changes a key many times over, so looking at the last few is enough to keep the list short.
-  const auto is_it = [&](const ReadyKey& ready) { return ready.database == &database && ready.name == key.name; };
-  const auto recent = static_cast<ptrdiff_t>(std::min<size_t>(ready_keys_.size(), 4));
-  if (std::any_of(ready_keys_.end() - recent, ready_keys_.end(), is_it)) return;
   pending_ = true;
   ready_keys_.push_back({&database, std::string(key.name)});
 }

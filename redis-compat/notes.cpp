@@ -5,6 +5,11 @@ namespace shmdis::compat {
 using partition::kNoDeadline;
 using partition::Type;
 
+void Notes::look() {
+  bytes_ = item_.value();
+  if (size() != 0 && (*this)[0].kind == Note::Kind::gap) bytes_.remove_prefix((*this)[0].who * sizeof(Note));
+}
+
 size_t Notes::index_of(const Note& note) const {
   const size_t count = size();
   size_t index = 0;
@@ -38,18 +43,29 @@ void Notes::hand_over_counts(const partition::Partition& partition) const {
 
 void Notes::add(const Note& note) {
   if (note.kind == Note::Kind::tracker) count_trackers(1);
-  if (!item_) return item_.assign(Type::string, bytes_of(note), kNoDeadline);
-  store(item_.splice(item_.value().size(), 0, sizeof note), note);
+  item_ ? store(item_.splice(item_.value().size(), 0, sizeof note), note)
+        : item_.assign(Type::string, bytes_of(note), kNoDeadline);
+  look();
 }
 
 bool Notes::remove(const Note& note) {
   const size_t index = index_of(note);
   if (index == size()) return false;
+  const size_t gap_bytes = item_.value().size() - bytes_.size();
   if (size() == 1) {
     item_.remove();
+  } else if (index >= size() / 2) {
+    item_.splice(gap_bytes + index * sizeof note, sizeof note, 0);
   } else {
-    item_.splice(index * sizeof note, sizeof note, 0);
+    char* front = item_.overwrite(gap_bytes, (index + 1) * sizeof note);
+    std::memmove(front + sizeof note, front, index * sizeof note);
+    if (gap_bytes + 2 * sizeof note >= bytes_.size()) {
+      item_.splice(0, gap_bytes + sizeof note, 0);
+    } else {
+      store(item_.overwrite(0, sizeof note), Note{0, gap_bytes / sizeof note + 1, Note::Kind::gap});
+    }
   }
+  look();
   return true;
 }
 
@@ -58,7 +74,7 @@ void Notes::remove_if(FunctionRef<bool(const Note&)> unwanted) {
   size_t first = 0;
   while (first < count && !unwanted((*this)[first])) ++first;
   if (first == count) return;
-  std::string kept(item_.value().substr(0, first * sizeof(Note)));
+  std::string kept(bytes_.substr(0, first * sizeof(Note)));
   int64_t trackers = 0;
   for (size_t index = first; index < count; ++index) {
     if (const Note note = (*this)[index]; index > first && !unwanted(note)) {
@@ -68,6 +84,7 @@ void Notes::remove_if(FunctionRef<bool(const Note&)> unwanted) {
     }
   }
   kept.empty() ? item_.remove() : item_.assign(Type::string, kept, kNoDeadline);
+  look();
   if (trackers > 0) count_trackers(-trackers);
 }
 

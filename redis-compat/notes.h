@@ -7,7 +7,7 @@
 namespace shmdis::compat {
 
 struct Note {
-  enum class Kind : uint8_t { watcher, waiter, subscriber, tracker, migration };
+  enum class Kind : uint8_t { watcher, waiter, subscriber, tracker, migration, gap };
 
   uint64_t identity;  // of the thread that wrote it; see is_current
   uint64_t who : 48;  // a WatchedKey's token, the offset of a waiter's ClientRecord, or a client's id
@@ -19,14 +19,17 @@ struct Note {
 static_assert(sizeof(Note) == 16);
 
 // The notes on one key, oldest first. Takes the partition's lock, and borrows the key's name.
+//
+// Waiters leave from the front of what may be a long queue, so removal there moves nothing but leaves a gap. The first
+// place of a gap holds a note of that kind, whose `who` is the number of places.
 class Notes {
  public:
   Notes(partition::Keyspace& keyspace, const partition::Database& database, const partition::Key& key)
-      : item_(keyspace.notes(database, key)) {}
-  explicit Notes(const partition::Item& item) : item_(item) {}
+      : Notes(keyspace.notes(database, key)) {}
+  explicit Notes(const partition::Item& item) : item_(item) { look(); }
 
-  [[nodiscard]] size_t size() const { return item_.value().size() / sizeof(Note); }
-  [[nodiscard]] Note operator[](size_t index) const { return load<Note>(item_.value().data() + index * sizeof(Note)); }
+  [[nodiscard]] size_t size() const { return bytes_.size() / sizeof(Note); }
+  [[nodiscard]] Note operator[](size_t index) const { return load<Note>(bytes_.data() + index * sizeof(Note)); }
   [[nodiscard]] bool contains(const Note& note) const { return index_of(note) < size(); }
 
   void add(const Note& note);
@@ -37,11 +40,14 @@ class Notes {
   void hand_over_counts(const partition::Partition& partition) const;
 
  private:
+  // Call it after each change.
+  void look();
   [[nodiscard]] size_t index_of(const Note& note) const;
   [[nodiscard]] bool has_tracker() const;
   void count_trackers(int64_t notes) const;
 
   partition::Item item_;
+  std::string_view bytes_;  // after any gap
 };
 
 // Removes, a little at a time, the notes of threads that have gone.

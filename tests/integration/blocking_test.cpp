@@ -1,9 +1,11 @@
 #include <gtest/gtest.h>
 
 #include <chrono>
+#include <numeric>
 
 #include "tests/support/assertions.h"
 #include "tests/support/eventually.h"
+#include "tests/support/random.h"
 #include "tests/support/server.h"
 
 namespace shmdis::test {
@@ -33,6 +35,21 @@ TEST_F(Blocking, ServesInOrderOfArrivalAcrossWorkers) {
   EXPECT_EQ(others_[1]("LRANGE q 0 -1"), "[8]");
   EXPECT_EQ(others_[1]("RPUSH idle x"), 1);
   EXPECT_EQ(others_[1]("LLEN idle"), 1);
+}
+
+TEST_F(Blocking, ALongQueueKeepsItsOrderAsWaitersLeaveFromAnyPlace) {
+  std::vector<Client> queue;
+  for (int i = 0; i < 40; ++i) block(queue.emplace_back(server_.connect()), {"BLPOP", "q", i, 0});
+  Random random(1);
+  std::vector<int> left(queue.size());
+  std::iota(left.begin(), left.end(), 0);
+  while (!left.empty()) {
+    const auto next = left.begin() + (random.percent(50) ? 0 : random.below(left.size()));
+    const std::string key = next == left.begin() ? "q" : std::to_string(*next);
+    others_[0]({"RPUSH", key, "a"});
+    ASSERT_EQ(queue[*next].read(), "[" + key + ", a]");
+    left.erase(next);
+  }
 }
 
 TEST_F(Blocking, EachCommandIsWokenAndAnswersInItsProtocol) {
