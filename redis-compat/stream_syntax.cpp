@@ -70,7 +70,8 @@ bool take_references(Options& options, std::optional<References>& references) {
   return references.has_value();
 }
 
-Words take_counted_ids(Options& options, int64_t most, std::string_view bad_number_error, std::string_view too_few_error) {
+Words take_counted_ids(Options& options, int64_t most, std::string_view bad_number_error,
+                       std::string_view too_few_error) {
   const auto count = static_cast<size_t>(to_integer_in(options.next(), 1, most, bad_number_error));
   const Words rest = options.rest();
   if (count > rest.size()) fail(too_few_error);

@@ -29,7 +29,8 @@ StreamId to_range_end(std::string_view word);
 // Steps over KEEPREF, DELREF or ACKED, unless one has been given already.
 bool take_references(Options& options, std::optional<References>& references);
 // Steps over the number that follows IDS, and over the words that it counts.
-Words take_counted_ids(Options& options, int64_t most, std::string_view bad_number_error, std::string_view too_few_error);
+Words take_counted_ids(Options& options, int64_t most, std::string_view bad_number_error,
+                       std::string_view too_few_error);
 
 // Puts an empty stream at a missing key.
 void create_stream(const Call& call, Item& item);

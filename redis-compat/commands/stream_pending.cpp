@@ -99,8 +99,8 @@ Release parse_release(Options options) {
   }
   while (options) {
     if (options.take("ids", 1)) {
-      release.ids =
-          take_counted_ids(options, INT32_MAX, "ERR numids must be a positive integer", "ERR number of IDs doesn't match numids");
+      release.ids = take_counted_ids(options, INT32_MAX, "ERR numids must be a positive integer",
+                                     "ERR number of IDs doesn't match numids");
     } else if (options.take("force")) {
       release.forced = true;
     } else if (options.take("retrycount", 1)) {

@@ -125,8 +125,8 @@ Family streams(bool large) {
       {"consumer", {"ann", "consumer-1", "consumer-2", ""}},
       {"idle", {"0", "0", "5000000", "9000000"}},
   };
-  family.prefill.assign(static_cast<size_t>(2 * sequences), "XADD key 1-* F small");
-  family.prefill.resize(static_cast<size_t>(4 * sequences), "XADD key 2-* F small");
+  family.prefill.assign(size_t{2} * sequences, "XADD key 1-* F small");
+  family.prefill.resize(size_t{4} * sequences, "XADD key 2-* F small");
   family.prefill.resize(family.prefill.size() + 4, "XGROUP CREATE key group 0");
   return family;
 }

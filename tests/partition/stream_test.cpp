@@ -242,7 +242,8 @@ std::string describe_stream(Keyspace& keyspace) {
 
 TEST(Stream, EveryKindOfWriteSurvivesADeathAtAnyStep) {
   const auto add = [](StreamEditor& editor, size_t size_bytes) {
-    append(editor, {editor.last_id().ms + 1, 0}, {"field", std::string(size_bytes, 'a' + size_bytes % 26)}, kUsualNodes);
+    append(editor, {editor.last_id().ms + 1, 0}, {"field", std::string(size_bytes, 'a' + size_bytes % 26)},
+           kUsualNodes);
   };
   const std::function<void(StreamEditor&)> writes[] = {
       [&](StreamEditor& editor) { add(editor, 5); },
@@ -256,12 +257,22 @@ TEST(Stream, EveryKindOfWriteSurvivesADeathAtAnyStep) {
       [&](StreamEditor& editor) {
         for (uint64_t ms = 1; ms <= 4; ++ms) deliver(editor, {ms, 0}, "first", 100);
       },
-      [&](StreamEditor& editor) { deliver(editor, {2, 0}, "second", 50); },
-      [&](StreamEditor& editor) { deliver(editor, {3, 0}, "", 0); },
-      [&](StreamEditor& editor) { editor.erase({1, 0}, References::remove); },
+      [&](StreamEditor& editor) {
+        deliver(editor, {2, 0}, "second", 50);
+      },
+      [&](StreamEditor& editor) {
+        deliver(editor, {3, 0}, "", 0);
+      },
+      [&](StreamEditor& editor) {
+        editor.erase({1, 0}, References::remove);
+      },
       [&](StreamEditor& editor) { editor.root().receipts.add(editor.arena(), "producer", "message", kGreatestId); },
-      [&](StreamEditor& editor) { editor.root().receipts.set_limits(editor.arena(), {1, 1}); },
-      [&](StreamEditor& editor) { editor.trim({editor.size() / 2, std::nullopt, false, 0, References::respect}); },
+      [&](StreamEditor& editor) {
+        editor.root().receipts.set_limits(editor.arena(), {1, 1});
+      },
+      [&](StreamEditor& editor) {
+        editor.trim({editor.size() / 2, std::nullopt, false, 0, References::respect});
+      },
       [&](StreamEditor& editor) {
         const stream::Group& group = *editor.group("group");
         editor.edit(group).remove_consumer(*group.consumers.find(editor.base(), "first"));
