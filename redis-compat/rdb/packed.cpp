@@ -16,10 +16,8 @@ constexpr uint8_t kText32Bits = 0xf0;
 constexpr uint8_t kFirstWideInteger = 0xf1;
 constexpr std::array<size_t, 4> kWideIntegerBytes = {2, 3, 4, 8};
 
-// A listpack's element ends with its size, seven bits to a byte. The bounds are one short, as they are in Redis.
-size_t trailer_bytes(size_t size) {
-  return size < 128 ? 1 : size < 16383 ? 2 : size < 2097151 ? 3 : size < 268435455 ? 4 : 5;
-}
+// A listpack's element ends with its size, seven bits to a byte.
+size_t trailer_bytes(size_t size) { return (std::bit_width(size) + 6) / 7; }
 
 int64_t extend_sign(uint64_t value, size_t bits) { return static_cast<int64_t>(value << (64 - bits)) >> (64 - bits); }
 
@@ -64,7 +62,9 @@ PackedReader::Element PackedReader::next() {
   if (kind_ == Kind::ziplist) return next_of_ziplist();
   const size_t before = reader_.rest().size();
   const Element element = next_of_listpack();
-  reader_.bytes(trailer_bytes(before - reader_.rest().size()));
+  const size_t size = before - reader_.rest().size();
+  // Older versions put a needless zero before a size that just fills its bytes.
+  if (reader_.bytes(trailer_bytes(size))[0] == 0) reader_.byte();
   return element;
 }
 
