@@ -112,7 +112,8 @@ TEST_F(Tracking, CachingChoosesForOneCommandOrTransaction) {
 
 TEST_F(Tracking, BroadcastsEachTransactionsKeysByPrefix) {
   EXPECT_EQ(cache("CLIENT TRACKING ON BCAST PREFIX a: PREFIX bb: NOLOOP"), "OK");
-  EXPECT_TRUE(cache("CLIENT TRACKING ON BCAST PREFIX b").is_error("ERR Prefix 'b' overlaps with an existing prefix 'bb:'"));
+  EXPECT_TRUE(
+      cache("CLIENT TRACKING ON BCAST PREFIX b").is_error("ERR Prefix 'b' overlaps with an existing prefix 'bb:'"));
   EXPECT_EQ(cache("CLIENT TRACKINGINFO"), "[flags, [on, bcast, noloop], redirect, 0, prefixes, [a:, bb:]]");
   EXPECT_EQ(writer.info("tracking_total_prefixes"), "2");
   cache("SET a:own 1");
