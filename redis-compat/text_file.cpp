@@ -6,7 +6,6 @@
 #include <array>
 #include <filesystem>
 
-#include "redis-compat/directive_syntax.h"
 #include "shm/descriptor.h"
 
 namespace shmdis::compat {
@@ -50,10 +49,13 @@ void for_each_line(std::string_view text, const std::string& source,
   if (text.find('\0') != std::string_view::npos) {
     throw std::runtime_error(source + ": it holds zero bytes; save it as UTF-8 text");
   }
-  size_t number = 0;
-  for (const std::string& line : split_at(text, "\n")) {
-    ++number;
-    const size_t start = line.find_first_not_of(" \t\r\v\f");
+  for (size_t number = 1; !text.empty(); ++number) {
+    // A lone CR ends a line too, or a comment could swallow the password that follows it.
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    if (text.starts_with('\r')) text.remove_prefix(1);
+    if (text.starts_with('\n')) text.remove_prefix(1);
+    const size_t start = line.find_first_not_of(" \t\v\f");
     if (start != std::string::npos && line[start] != '#') visit(number, line);
   }
 }

@@ -41,6 +41,10 @@ TEST_F(ConfigFile, ReadsAsRedisDoes) {
   EXPECT_EQ(settings.config_file, path);
 }
 
+TEST_F(ConfigFile, ALoneCarriageReturnEndsALine) {
+  EXPECT_EQ(load({file("# A comment\rrequirepass secret\rport 7000\r")}).requirepass, "secret");
+}
+
 TEST_F(ConfigFile, OptionsOverrideTheFileEvenWhereItWouldBeRefused) {
   const compat::Settings settings =
       load({file("port 1\nsave 60 1\nappendonly yes\n"), "--port 2", "--save", "--appendonly", "no", "--requirepass",
