@@ -12,6 +12,7 @@ std::string flags_of(const ClientRecord& record, const ClientLabels& labels) {
   const ClientRecord::Activity& activity = record.activity;
   const auto has = [&](uint32_t mode) { return (activity.modes & mode) != 0; };
   const std::pair<bool, char> letters[] = {
+      {has(kMonitoring), 'O'},
       {has(kSubscribed), 'P'},
       {has(kInMulti), 'x'},
       {record.waiter != 0 || has(kPaused), 'b'},

@@ -12,6 +12,7 @@ class Engine;
 enum class Mail : uint8_t {
   push,   // a RESP3 push, which a RESP2 client gets as an array
   reply,  // ends a client's wait
+  lines,  // for a monitor
   kill,
   invalidation,  // these two are for Tracking
   broken_redirect,

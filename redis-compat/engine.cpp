@@ -8,6 +8,8 @@ namespace {
 
 // The host gets a chance to send, or to enforce a limit, after this much.
 constexpr size_t kMostBatchReplyBytes = 256 * 1024;
+// A quick command is slow only when it has a great deal to take in or give out.
+constexpr size_t kLargeBatchBytes = 256 * 1024;
 constexpr unsigned kMostAttemptsToMakeRoom = 40;
 
 using KeyShape = Command::KeyShape;
@@ -74,6 +76,7 @@ size_t Engine::run(Session& session, const resp::Batch& batch) {
 
   const size_t count = batch.requests().size();
   const size_t most_reply_bytes = session.reply.buffer().size() + kMostBatchReplyBytes;
+  timing_mask_ = batch.requests().back().input_end < kLargeBatchBytes ? recorder_.timing_mask() : 0;
   size_t done = 0;
   while (done < count && session.reply.buffer().size() < most_reply_bytes) {
     const Request& request = requests_[done];
@@ -90,6 +93,7 @@ size_t Engine::run(Session& session, const resp::Batch& batch) {
   if (done > 0) {
     session.last_command = requests_[done - 1].command;
     session.parked_since_ms = 0;
+    if (session.reply.buffer().size() > most_reply_bytes) note_large_reply(session, requests_[done - 1]);
   }
   session.activity.commands += done;
   session.activity.last_active_ms = keyspace_.now_ms();
@@ -125,14 +129,20 @@ void Engine::lock_keys(const Session& session, const Request& request) {
   if ((command.flags & (kFast | kBrief)) != 0 && (counters.calls & timing_mask_) != 0) [[likely]] {
     return command.handler(call);
   }
-  const auto start = std::chrono::steady_clock::now();
-  command.handler(call);
-  const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
-  count(counters.timed_calls);
-  count(counters.timed_ns, static_cast<uint64_t>(elapsed.count()));
-  if (elapsed > std::chrono::microseconds(100) && caller == Call::Caller::client) {
-    effects_.after_commit([this] { keyspace_.read_clock(); });
-  }
+  recorder_.run(call);
+}
+
+// The clock was read when the batch began and after each command that was found to be long, so the time since then is
+// nearly all this command's.
+void Engine::note_large_reply(Session& session, const Request& request) {
+  const Command* command = request.command;
+  if (command == nullptr || (command->flags & (kFast | kBrief)) == 0) return;
+  if (((statistics().commands[command->id].calls - 1) & timing_mask_) == 0) return;  // it was timed
+  const std::chrono::milliseconds elapsed(partition::Keyspace::system_time_ms() - keyspace_.now_ms());
+  if (elapsed.count() < 2) return;
+  recorder_.note_untimed({*this, keyspace_, session, *session.database, session.reply, *command, request.words, nullptr,
+                          Call::Caller::client, 0},
+                         elapsed);
 }
 
 [[gnu::always_inline]] inline void Engine::attempt(Session& session, const Request& request) {
@@ -195,6 +205,7 @@ void Engine::fail_command(Session& session, const Command& command, size_t reply
   reply_error(session.reply, error.text);
   count(statistics().commands[command.id].calls);
   count(statistics().commands[command.id].failed_calls);
+  recorder_.flush();
 }
 
 // Called with an exception in flight. Deals with its cause and runs the command again, until there is an outcome.
@@ -234,12 +245,14 @@ void Engine::recover(Session& session, const Request& request, size_t reply_size
         last_attempt_ = true;  // stays so if making room runs out of memory too
         last_attempt_ = ++shortages > kMostAttemptsToMakeRoom || !make_room(session, request, shortage, shortages);
       }
+      recorder_.discard();
       if (last_attempt_ && (command.flags & (kDenyOom | kRunsOthers)) == 0) transaction_.allow_overdraft();
       attempt(session, request);
     } catch (...) {
       failure = std::current_exception();
     }
   }
+  recorder_.discard();
   last_attempt_ = false;
 }
 
@@ -326,6 +339,7 @@ void Engine::end_nesting(bool committed) {
   }
   nested_calls_.clear();
   has_written_ = false;
+  if (committed) recorder_.flush();
 }
 
 void Engine::reply_error(resp::Writer& reply, std::string_view text) const {

@@ -9,6 +9,7 @@
 #include "redis-compat/command_table.h"
 #include "redis-compat/effects.h"
 #include "redis-compat/pause.h"
+#include "redis-compat/recorder.h"
 #include "redis-compat/session.h"
 #include "redis-compat/settings.h"
 #include "resp/parser.h"
@@ -71,6 +72,7 @@ class Engine {
   [[nodiscard]] shm::Transaction& transaction() const { return transaction_; }
   [[nodiscard]] partition::Keyspace& keyspace() { return keyspace_; }
   [[nodiscard]] Effects& effects() { return effects_; }
+  [[nodiscard]] Recorder& recorder() { return recorder_; }
   [[nodiscard]] Tracking& tracking() { return tracking_; }
   [[nodiscard]] AccessControl& access() { return access_; }
   [[nodiscard]] Host& host() const { return host_; }
@@ -102,6 +104,8 @@ class Engine {
   void checkpoint();
   // Runs a whole transaction. False if a lock was busy or memory short.
   bool try_transact(FunctionRef<void()> work);
+  // Runs a transaction whose locks are only ever held briefly, waiting as long as it takes.
+  void transact_patiently(FunctionRef<void()> work);
   // Between transactions: loads again whatever this thread keeps a copy of, if any of it has changed.
   void refresh() {
     if (state_.version.load(std::memory_order_acquire) != version_) [[unlikely]] {
@@ -137,6 +141,7 @@ class Engine {
   void invoke(Session& session, resp::Writer& reply, const Request& request, Call::Caller caller);
   void commit_with_effects(Session& session, const Command& command, size_t reply_size);
   bool make_room(const Session& session, const Request& request, const shm::OutOfMemory& shortage, unsigned shortages);
+  void note_large_reply(Session& session, const Request& request);
   void end_nesting(bool committed);
 
   // engine_admission.cpp
@@ -157,8 +162,6 @@ class Engine {
   void reload();
   void send_mail();
   void deliver(uint64_t client_id, Mail kind, std::string_view payload);
-  // Runs a transaction whose locks are only ever held briefly, waiting as long as it takes.
-  void transact_patiently(FunctionRef<void()> work);
 
   shm::Transaction& transaction_;
   partition::Keyspace keyspace_;
@@ -188,6 +191,7 @@ class Engine {
   NoteSweeper note_sweeper_;
   AccessControl access_{*this};
   Tracking tracking_{*this};
+  Recorder recorder_{*this};
   Pause pause_;
   bool refusing_writes_ = false;
   bool holding_mail_ = false;

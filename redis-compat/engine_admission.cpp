@@ -56,6 +56,9 @@ std::string Engine::objection(Session& session, const Request& request) {
   if (refusing_writes_ && ((effective_flags(session, command) & kWrite) != 0 || command.name == "ping")) {
     return std::string(kSaveFailedError);
   }
+  if ((session.modes & kMonitoring) != 0 && (command.flags & (kReadOnly | kWrite | kMayWrite)) != 0) {
+    return "ERR Replica can't interact with the keyspace";
+  }
   if ((session.modes & kSubscribed) != 0 && !session.reply.resp3() && (command.flags & kWhileSubscribed) == 0) {
     return fmt::format(
         "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this "

@@ -15,7 +15,6 @@ constexpr microseconds kPatience(500);
 constexpr microseconds kHousekeepingSlice(1000);
 constexpr size_t kLettersAtOnce = 128;
 constexpr size_t kKeptMailBytes = 256 * 1024;
-constexpr uint64_t kTimeOneCallIn = 32;
 
 }  // namespace
 
@@ -65,7 +64,8 @@ void Engine::reload() {
   transact_patiently([&] { settings_ = load_settings(keyspace_, state_); });
   notified_classes_ = settings_.notify_keyspace_events;
   keyspace_.observe_events(notified_classes_ != 0);
-  timing_mask_ = kTimeOneCallIn - 1;
+  recorder_.reload();
+  timing_mask_ = recorder_.timing_mask();
   host_.apply(settings_);
   transact_patiently([&] { access_.load(); });
   for (const auto& [id, session] : sessions_) {
@@ -108,6 +108,7 @@ bool Engine::disconnect(Session& session) {
     remove_watches(*this, session.watched);
     unsubscribe_from_all(*this, session);
     tracking_.stop(session);
+    recorder_.stop_monitoring(session);
     if (session.record == nullptr) return;
     stop_waiting(*this, peer_, *session.record, WaitEnd::silence);
     remove_client(keyspace_, peer_, *session.record);
@@ -196,6 +197,9 @@ void Engine::deliver(uint64_t client_id, Mail kind, std::string_view payload) {
     case Mail::broken_redirect:
       Tracking::deliver_broken_redirect(session, payload);
       break;
+    case Mail::lines:
+      session.reply.raw(payload);
+      break;
     case Mail::kill:
       session.modes |= kKilled;
       break;
@@ -222,6 +226,7 @@ bool Engine::do_housekeeping() {
   }
   if (!has_mourned_) has_mourned_ = try_transact([&] { tracking_.mourn(); });
   access_.write_log();
+  recorder_.tick();
   bool more = false;
   try {
     more = note_sweeper_.step(keyspace_);

@@ -10,12 +10,13 @@ namespace shmdis::compat {
 // database, so it can be listed, and a change to it is part of a transaction.
 class Registry {
  public:
-  enum class Kind : uint8_t { channels, patterns, shard_channels, trackers };
+  enum class Kind : uint8_t { channels, patterns, shard_channels, trackers, monitors };
 
   Registry(partition::Keyspace& keyspace, Kind kind);
 
   // Needs no lock.
   [[nodiscard]] bool empty() const { return shm::peek(partition_.has_notes) == 0; }
+  [[nodiscard]] size_t size() const { return partition_.notes.table.size(); }
   // A word of the store that is zero exactly while it is empty.
   [[nodiscard]] const uint32_t& occupied() const { return partition_.has_notes; }
 

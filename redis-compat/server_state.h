@@ -52,6 +52,9 @@ struct ServerState {
   alignas(shm::kCacheLineBytes) mutable std::atomic<uint64_t> last_client_id;
   SaveState saving;
   WorkerLoad loads[kMostWorkers];  // each written by its worker, with no journal
+  Usage usages[kMostWorkers];
+  mutable std::atomic<uint64_t> statistics_epoch;  // raised to set every thread's counters to zero
+  mutable std::atomic<uint64_t> peak_bytes;
   shm::Offset peers[shm::kSlots];  // made on first use and never moved; see Catalog::kPublished
 };
 

@@ -207,7 +207,9 @@ void Connection::resume() {
 void Connection::check_timeouts(int64_t now_ms) {
   if (closed_) return;
   const int64_t timeout_ms = int64_t{engine_.settings().timeout_seconds} * 1000;
-  const bool may_idle = (modes & (compat::kBlocked | compat::kAwaiting | compat::kParked | compat::kSubscribed)) != 0;
+  const bool may_idle =
+      (modes & (compat::kBlocked | compat::kAwaiting | compat::kParked | compat::kSubscribed | compat::kMonitoring)) !=
+      0;
   if (timeout_ms != 0 && !may_idle && now_ms - activity.last_active_ms > timeout_ms) {
     log_verbose("Closing idle client id={} addr={}", id, labels.address);
     return close();

@@ -8,6 +8,8 @@
 #include "partition/scan.h"
 #include "redis-compat/acl/users.h"
 #include "redis-compat/dictionaries.h"
+#include "redis-compat/slow_log.h"
+#include "redis-compat/totals.h"
 #include "server/capacity.h"
 #include "server/log.h"
 #include "server/snapshot_file.h"
@@ -90,6 +92,10 @@ void begin_run(partition::Keyspace& keyspace, const compat::ServerState& shared,
   state.supervisor_pid = getpid();
   state.workers = static_cast<uint32_t>(settings.workers);
   std::fill(std::begin(state.loads), std::end(state.loads), compat::ServerState::WorkerLoad{});
+  std::fill(std::begin(state.usages), std::end(state.usages), compat::Usage{});
+  compat::reset_statistics(keyspace, state);
+  compat::SlowLog(keyspace).trim(0);
+  for (const std::string_view event : compat::kLatencyEvents) compat::remove_spikes(keyspace, event);
 }
 
 }  // namespace

@@ -1,4 +1,8 @@
+#include <system_error>
+
+#include "redis-compat/config_rewrite.h"
 #include "redis-compat/engine.h"
+#include "redis-compat/totals.h"
 
 namespace shmdis::compat {
 namespace {
@@ -18,7 +22,39 @@ void set(Call& call) {
   Settings settings = load_settings(call.keyspace, engine.state());
   if (const Refusal refusal = config_set(settings, call.words.subspan(2))) fail("ERR {}", *refusal);
   store_settings(call.keyspace, engine.state(), settings);
-  engine.effects().after_commit([] {});
+  engine.effects().after_commit([&engine, wanted_bytes = settings.maxmemory_bytes] {
+    if (wanted_bytes <= engine.state().capacity_bytes) return;
+    engine.host().warn(fmt::format("maxmemory is above the {} bytes that the store can hold, so that is the limit",
+                                   engine.state().capacity_bytes));
+  });
+  call.reply.ok();
+}
+
+void resetstat(Call& call) {
+  reset_statistics(call.keyspace, call.engine.state());
+  call.engine.effects().after_commit([&engine = call.engine] { engine.refresh(); });
+  call.reply.ok();
+}
+
+// Nothing may wait for a disk while it holds a lock. So inside MULTI the file is written later, and a failure can only
+// be logged.
+void rewrite(Call& call) {
+  if (call.settings().config_file.empty()) fail("ERR The server is running without a config file");
+  const auto write_file = [&engine = call.engine]() -> Refusal {
+    try {
+      engine.refresh();
+      rewrite_config_file(engine.settings());
+      return std::nullopt;
+    } catch (const std::system_error& error) {
+      engine.host().warn(fmt::format("CONFIG REWRITE failed: {}", error.what()));
+      return error.code().message();
+    }
+  };
+  if (call.caller != Call::Caller::client) {
+    call.engine.effects().after_commit([write_file] { std::ignore = write_file(); });
+  } else if (const Refusal refusal = write_file()) {
+    fail("ERR Rewriting config file: {}", *refusal);
+  }
   call.reply.ok();
 }
 
@@ -30,6 +66,10 @@ constexpr CommandRow kRows[] = {
      "parameter [parameter ...]", "Returns the settings whose names match."},
     {"config|set", set, -4, kFlags, {},
      "parameter value [parameter value ...]", "Changes settings for every worker: all of them, or none."},
+    {"config|resetstat", resetstat, 2, kFlags, {},
+     "", "Sets INFO's counters to zero."},
+    {"config|rewrite", rewrite, 2, kFlags, {},
+     "", "Brings the configuration file in line with the settings."},
 };
 // clang-format on
 

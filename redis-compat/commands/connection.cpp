@@ -108,6 +108,7 @@ void reset(Call& call) {
   effects.set(session.database, &call.database_numbered(0));
   set_client_name(call, "");
   call.engine.tracking().stop(session);
+  call.engine.recorder().stop_monitoring(session);
   effects.set(session.modes, session.modes & ~(kMuted | kNoTouch));
   effects.set(session.activity.no_evict, false);
   set_protocol(call, false);

@@ -6,12 +6,13 @@ Family acl_commands();
 Family bitmap_commands();
 Family client_commands();
 Family client_mode_commands();
+Family command_commands();
 Family config_commands();
 Family connection_commands();
 Family counter_commands();
 Family database_commands();
-Family dump_commands();
 Family dictionary_commands();
+Family dump_commands();
 Family expiry_commands();
 Family function_commands();
 Family geo_commands();
@@ -19,13 +20,16 @@ Family hash_commands();
 Family hash_expiry_commands();
 Family hyperloglog_commands();
 Family key_commands();
+Family latency_commands();
 Family list_commands();
+Family memory_commands();
 Family partition_commands();
 Family pubsub_commands();
+Family replication_commands();
 Family server_commands();
 Family set_commands();
-Family sort_commands();
 Family snapshot_commands();
+Family sort_commands();
 Family sorted_set_algebra_commands();
 Family sorted_set_commands();
 Family sorted_set_range_commands();
@@ -45,12 +49,13 @@ std::vector<Family> all_families() {
       bitmap_commands(),
       client_commands(),
       client_mode_commands(),
+      command_commands(),
       config_commands(),
       connection_commands(),
       counter_commands(),
       database_commands(),
-      dump_commands(),
       dictionary_commands(),
+      dump_commands(),
       expiry_commands(),
       function_commands(),
       geo_commands(),
@@ -58,13 +63,16 @@ std::vector<Family> all_families() {
       hash_expiry_commands(),
       hyperloglog_commands(),
       key_commands(),
+      latency_commands(),
       list_commands(),
+      memory_commands(),
       partition_commands(),
       pubsub_commands(),
+      replication_commands(),
       server_commands(),
       set_commands(),
-      sort_commands(),
       snapshot_commands(),
+      sort_commands(),
       sorted_set_algebra_commands(),
       sorted_set_commands(),
       sorted_set_range_commands(),

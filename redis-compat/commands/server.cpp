@@ -2,6 +2,7 @@
 #include "redis-compat/engine.h"
 #include "redis-compat/info.h"
 #include "redis-compat/saving.h"
+#include "redis-compat/version.h"
 
 namespace shmdis::compat {
 namespace {
@@ -43,6 +44,15 @@ void shutdown(Call& call) {
   shut_down(call, {.save = save || (!no_save && !call.settings().save_rules.empty()), .force = force});
 }
 
+void lolwut(Call& call) {
+  if (Options options = call.options(1); options.take("version", 1)) to_integer(options.next());
+  call.reply.verbatim(fmt::format("shmdis {}, Redis ver. {}\n", SHMDIS_VERSION, kRedisVersion));
+}
+
+void debug(Call& /*call*/) { fail("ERR DEBUG command not allowed. shmdis does not have it."); }
+
+void module_list(Call& call) { call.reply.array(0); }
+
 // clang-format off
 constexpr CommandRow kRows[] = {
     {"info", info, -1, kLoading | kStale | kDangerous, {},
@@ -51,6 +61,12 @@ constexpr CommandRow kRows[] = {
      "", "Returns the time, as seconds and microseconds."},
     {"shutdown", shutdown, -1, kAdmin | kNoScript | kLoading | kStale | kNoMulti | kAllowBusy, {},
      "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server, saving first if it has `save` rules."},
+    {"lolwut", lolwut, -1, kReadOnly | kFast, {},
+     "[VERSION version]", "Shows the server's version."},
+    {"debug", debug, -2, kAdmin | kNoScript | kLoading | kStale, {},
+     "subcommand [arg [arg ...]]", "Is always refused, as Redis refuses it by default."},
+    {"module|list", module_list, 2, kAdmin | kNoScript, {},
+     "", "Lists the loaded modules, of which there are none."},
 };
 // clang-format on
 
