@@ -12,6 +12,8 @@ namespace {
 using shm::Offset;
 using shm::Tree;
 
+constexpr size_t kBatchBlocks = 32;
+
 }  // namespace
 
 size_t LargeSortedSet::estimate_bytes(std::span<const ScoredMember> elements) {
@@ -41,8 +43,8 @@ size_t LargeSortedSet::count_below(std::string_view member, bool or_equal) const
 
 // Works in batches, so that the blocks' cache misses overlap.
 template <class Visit>
-void LargeSortedSet::for_each_block_from(Tree::Cursor cursor, size_t count, bool reversed, const Visit& visit) const {
-  Offset blocks[32];
+void LargeSortedSet::for_each_batch(Tree::Cursor cursor, size_t count, bool reversed, const Visit& visit) const {
+  Offset blocks[kBatchBlocks];
   while (count > 0) {
     const std::span batch(blocks, std::min(count, std::size(blocks)));
     for (Offset& block : batch) {
@@ -54,15 +56,17 @@ void LargeSortedSet::for_each_block_from(Tree::Cursor cursor, size_t count, bool
         cursor.next();
       }
     }
-    for (const Offset block : batch) visit(block);
+    visit(batch);
     count -= batch.size();
   }
 }
 
 void LargeSortedSet::for_each(RankRange range, bool reversed, ScoredMemberVisitor visit) const {
   if (range.count == 0) return;
-  for_each_block_from(root_.tree.select(base_, range.first + (reversed ? range.count - 1 : 0)), range.count, reversed,
-                      [&](Offset block) { visit(member_at(block), score_at(block)); });
+  for_each_batch(root_.tree.select(base_, range.first + (reversed ? range.count - 1 : 0)), range.count, reversed,
+                 [&](std::span<const Offset> batch) {
+                   for (const Offset block : batch) visit(member_at(block), score_at(block));
+                 });
 }
 
 uint64_t LargeSortedSet::scan(uint64_t position, size_t count, ScoredMemberVisitor visit) const {
@@ -104,7 +108,14 @@ void LargeSortedSet::erase(const shm::Arena& arena, Offset block, uint64_t hash)
 
 void LargeSortedSet::erase(const shm::Arena& arena, RankRange range) const {
   const Tree::Cursor first = root_.tree.select(base_, range.first);
-  for_each_block_from(first, range.count, false, [&](Offset block) { destroy(arena, block, hasher()(block)); });
+  for_each_batch(first, range.count, false, [&](std::span<const Offset> batch) {
+    uint64_t hashes[kBatchBlocks];
+    for (size_t index = 0; index < batch.size(); ++index) {
+      hashes[index] = hasher()(batch[index]);
+      __builtin_prefetch(root_.table.peek_bucket(base_, hashes[index]));
+    }
+    for (size_t index = 0; index < batch.size(); ++index) destroy(arena, batch[index], hashes[index]);
+  });
   root_.tree.erase(arena, first, range.count);
 }
 

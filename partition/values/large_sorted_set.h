@@ -69,7 +69,7 @@ class LargeSortedSet {
   [[nodiscard]] shm::Tree::Cursor locate(shm::Offset block, double score) const;
   [[nodiscard]] shm::Tree::Cursor cursor_of(shm::Offset block) const;
   template <class Visit>
-  void for_each_block_from(shm::Tree::Cursor cursor, size_t count, bool reversed, const Visit& visit) const;
+  void for_each_batch(shm::Tree::Cursor cursor, size_t count, bool reversed, const Visit& visit) const;
   // Makes an element's block and enters it in the table.
   [[nodiscard]] shm::Offset create(const shm::Arena& arena, const ScoredMember& element, uint64_t hash) const;
   void destroy(const shm::Arena& arena, shm::Offset block, uint64_t hash) const;
