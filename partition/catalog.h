@@ -142,6 +142,9 @@ struct Catalog {
   uint32_t partition_count;  // for a database that is first used
   uint32_t database_end;     // no database from here up to the system's has been used
   uint32_t dictionaries[kMostDatabases + 1];
+  // Not journalled, and under no lock.
+  alignas(shm::kCacheLineBytes) mutable std::atomic<uint64_t> last_lock_token;
+  mutable std::atomic<uint64_t> unkeyed_changes;  // to what a snapshot carries besides keys
 };
 
 // A thread's view of a dictionary. It may be out of date until Keyspace has locked one of its partitions for it, which

@@ -9,7 +9,7 @@ namespace shmdis::partition {
 
 inline constexpr int64_t kNoDeadline = shm::Table::kNoDeadline;
 
-enum class Type : uint8_t { string, list, set, zset, hash, stream };
+enum class Type : uint8_t { string, list, set, zset, hash, stream, lock, rate };
 
 // Where a value is.
 enum class Form : uint8_t {

@@ -2,6 +2,8 @@
 
 #include "partition/values/elements.h"
 #include "partition/values/list_value.h"
+#include "partition/values/lock_value.h"
+#include "partition/values/rate_value.h"
 #include "partition/values/sorted_set_value.h"
 #include "partition/values/stream_value.h"
 #include "partition/values/string_value.h"
@@ -24,6 +26,10 @@ const ValueType& value_type(Type type) {
       return kSortedSetType;
     case Type::stream:
       return kStreamType;
+    case Type::lock:
+      return LockValue::kType;
+    case Type::rate:
+      return RateState::kType;
     default:
       throw shm::Damage("a value has an unknown type");
   }

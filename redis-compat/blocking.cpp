@@ -1,11 +1,14 @@
 #include "redis-compat/blocking.h"
 
+#include <bitset>
+
 #include "redis-compat/engine.h"
 
 namespace shmdis::compat {
 namespace {
 
 constexpr uint8_t kOnAnyChange = 0x80;
+constexpr uint8_t kInLine = 0x40;
 
 // Each word follows, as a 64-bit size and its bytes.
 struct Waiter {
@@ -13,8 +16,9 @@ struct Waiter {
   uint64_t first_key;
   uint64_t key_count;
   int64_t deadline_ms;
+  int64_t retry_ms;  // as its thread knows it, if it is in line
   uint32_t database;
-  uint8_t detail;  // the type that it waits for, and kOnAnyChange
+  uint8_t detail;  // the type that it waits for, kOnAnyChange and kInLine
   bool resp3;
 
   [[nodiscard]] std::vector<std::string_view> words() const {
@@ -69,6 +73,32 @@ std::optional<int64_t> serve(Engine& engine, const partition::Database& database
   return std::nullopt;
 }
 
+bool is_in_line(const shm::Journal& journal, const Note& note) {
+  return note.kind == Note::Kind::waiter && (note.detail & kInLine) != 0 && is_current(journal, note.identity);
+}
+
+// Any waiter's timer serves the whole line. The first of each thread's is set, so that one thread's death loses none.
+void set_alarms(Engine& engine, const Notes& notes, int64_t retry_ms) {
+  shm::Transaction& transaction = engine.transaction();
+  std::bitset<shm::kSlots> done;
+  for (size_t index = 0; index < notes.size(); ++index) {
+    const Note note = notes[index];
+    if (done[note.identity % shm::kSlots] || !is_in_line(transaction, note)) continue;
+    transaction.lock(engine.peer_of(note.identity).lock);
+    if (!is_current(transaction, note.identity)) continue;
+    done[note.identity % shm::kSlots] = true;
+    const auto& record = transaction.at<ClientRecord>(note.who);
+    const auto& waiter = transaction.at<Waiter>(record.waiter);
+    if (waiter.retry_ms <= retry_ms) continue;
+    transaction.set(waiter.retry_ms, retry_ms);
+    engine.effects().send({note.identity, record.id}, Mail::alarm, bytes_of(retry_ms));
+  }
+}
+
+void move_line_on(Engine& engine, const Waiter& waiter) {
+  engine.effects().mark_ready(engine.keyspace().database(waiter.database), waiter.words()[waiter.first_key]);
+}
+
 }  // namespace
 
 void start_waiting(const Call& call, const Wait& wait) {
@@ -82,9 +112,11 @@ void start_waiting(const Call& call, const Wait& wait) {
   const shm::Offset block = arena_of(call.keyspace, peer).allocate((size + 7) & ~size_t{7});
   transaction.set(session.record->waiter, block);
 
-  const auto detail = static_cast<uint8_t>(static_cast<uint8_t>(wait.type) | (wait.on_any_change ? kOnAnyChange : 0));
-  const Waiter& waiter = *transaction.fresh<Waiter>(block) = {
-      words.size(), wait.first_key, wait.key_count, wait.deadline_ms, call.database.index, detail, call.reply.resp3()};
+  const auto detail = static_cast<uint8_t>(static_cast<uint8_t>(wait.type) | (wait.on_any_change ? kOnAnyChange : 0) |
+                                           (wait.in_line ? kInLine : 0));
+  const Waiter& waiter =
+      *transaction.fresh<Waiter>(block) = {words.size(),  wait.first_key,      wait.key_count, wait.deadline_ms,
+                                           wait.retry_ms, call.database.index, detail,         call.reply.resp3()};
   char* next = transaction.fresh<char>(block + sizeof(Waiter));
   for (const std::string_view word : words) next = copy_bytes(copy_bytes(next, bytes_of(uint64_t{word.size()})), word);
 
@@ -111,15 +143,31 @@ void serve_waiters(Engine& engine, const partition::Database& database, std::str
     const size_t count = notes.size();
     while (index < count && !wants_it(notes[index])) ++index;
     if (index >= count) return;
-    if (serve(engine, database, notes[index])) ++index;
+    const Note note = notes[index];
+    const std::optional<int64_t> retry_ms = serve(engine, database, note);
+    if (!retry_ms) continue;
+    if ((note.detail & kInLine) != 0 && *retry_ms != kNoDeadline) {
+      return set_alarms(engine, Notes(keyspace, database, key), *retry_ms);
+    }
+    ++index;
   }
+}
+
+bool has_queue(partition::Keyspace& keyspace, const partition::Database& database, const partition::Key& key) {
+  const Notes notes(keyspace, database, key);
+  for (size_t index = 0; index < notes.size(); ++index) {
+    if (is_in_line(keyspace.transaction(), notes[index])) return true;
+  }
+  return false;
 }
 
 bool stop_waiting(Engine& engine, const Peer& peer, const ClientRecord& record, WaitEnd end) {
   engine.transaction().lock(peer.lock);
   if (record.waiter == 0) return false;
   resp::Writer reply;
-  reply.set_resp3(engine.transaction().at<Waiter>(record.waiter).resp3);
+  const auto& waiter = engine.transaction().at<Waiter>(record.waiter);
+  if ((waiter.detail & kInLine) != 0) move_line_on(engine, waiter);
+  reply.set_resp3(waiter.resp3);
   if (end == WaitEnd::timeout) reply.null_array();
   if (end == WaitEnd::error) engine.reply_error(reply, "UNBLOCKED client unblocked via CLIENT UNBLOCK");
   end_wait(engine, peer, record, reply.buffer().view());
@@ -138,7 +186,11 @@ void retry_or_time_out(Engine& engine, Session& session) {
     return;
   }
   engine.keyspace().read_clock();
-  if (const auto retry_ms = serve(engine, *session.database, note_for(transaction, peer, record, waiter))) {
+  if ((waiter.detail & kInLine) != 0) {
+    transaction.set(waiter.retry_ms, kNoDeadline);
+    engine.effects().set(session.blocked_until_ms, waiter.deadline_ms);
+    move_line_on(engine, waiter);
+  } else if (const auto retry_ms = serve(engine, *session.database, note_for(transaction, peer, record, waiter))) {
     engine.effects().set(session.blocked_until_ms, std::min(waiter.deadline_ms, *retry_ms));
   }
 }

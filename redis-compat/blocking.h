@@ -13,6 +13,8 @@ namespace shmdis::compat {
 // Each runs inside a transaction.
 void start_waiting(const Call& call, const Wait& wait);
 void serve_waiters(Engine& engine, const partition::Database& database, std::string_view key_name);
+// Whether any client waits for the key with Wait::in_line.
+bool has_queue(partition::Keyspace& keyspace, const partition::Database& database, const partition::Key& key);
 // For a client of this thread whose Session::blocked_until_ms has passed.
 void retry_or_time_out(Engine& engine, Session& session);
 

@@ -64,6 +64,7 @@ struct Wait {
   bool on_any_change = false;      // also run it when a key is deleted or takes another type, so that it can fail
   Words words = {};                // to run in place of the original, with its keys at the same indexes
   int64_t retry_ms = kNoDeadline;  // also run it at this time
+  bool in_line = false;            // it runs only once no earlier such waiter is left on its one key
 };
 
 // One run of one command: all that a handler needs. A handler runs inside a transaction, the same from a socket, MULTI

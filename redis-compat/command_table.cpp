@@ -58,6 +58,8 @@ CommandTable::CommandTable() {
       size_t index = fold(command.name).hash();
       while (quick_[index].command != nullptr) index = (index + 1) % kQuickPlaces;
       quick_[index] = {fold(command.name), &command};
+    } else if (command.container == nullptr && (command.flags & kFast) != 0) {
+      other_fast_.push_back(&command);
     }
   }
   SHMDIS_REQUIRE(commands_.size() <= kMostCommands);
@@ -84,6 +86,9 @@ const Command* CommandTable::find(std::string_view name) const {
 }
 
 const Command* CommandTable::resolve_slowly(Words words) const {
+  for (const Command* command : other_fast_) {
+    if (is_word(words[0], command->name)) return command;
+  }
   const Command* command = find(words[0]);
   if (command == nullptr || command->container != nullptr) return nullptr;
   if (command->subcommands.empty() || words.size() == 1) return command;

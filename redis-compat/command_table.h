@@ -86,6 +86,7 @@ class CommandTable {
   [[nodiscard]] const Command* resolve_slowly(Words words) const;
 
   QuickPlace quick_[kQuickPlaces] = {};
+  std::vector<const Command*> other_fast_;  // fast commands whose names cannot be folded, such as RATE.HIT
   std::deque<Command> commands_;
   std::deque<std::string> help_names_;
   std::map<std::string_view, Command*> by_name_;

@@ -141,7 +141,9 @@ void Effects::replacing_database() { engine_.tracking().invalidate_all(); }
 
 void Effects::touch(const partition::Database& database, const partition::Key& key) {
   // One command changes a key many times over, so looking at the last few keeps the list short and the notes unread.
-  const auto is_it = [&](const ReadyKey& ready) { return ready.database == &database && ready.name == key.name; };
+  const auto is_it = [&](const ReadyKey& ready) {
+    return ready.touched && ready.database == &database && ready.name == key.name;
+  };
   const auto recent = static_cast<ptrdiff_t>(std::min<size_t>(ready_keys_.size(), 4));
   if (std::any_of(ready_keys_.end() - recent, ready_keys_.end(), is_it)) return;
   bool awaited = false;
@@ -151,8 +153,13 @@ void Effects::touch(const partition::Database& database, const partition::Key& k
     return note.kind == Note::Kind::watcher;
   });
   if (!awaited) return;
+  mark_ready(database, key.name);
+  ready_keys_.back().touched = true;
+}
+
+void Effects::mark_ready(const partition::Database& database, std::string_view name) {
   pending_ = true;
-  ready_keys_.push_back({&database, std::string(key.name)});
+  ready_keys_.push_back({&database, std::string(name)});
 }
 
 void Effects::replacing(const partition::Database& database, const partition::Partition& partition,

@@ -13,6 +13,7 @@ enum class Mail : uint8_t {
   push,   // a RESP3 push, which a RESP2 client gets as an array
   reply,  // ends a client's wait
   lines,  // for a monitor
+  alarm,  // brings a waiting client's time to retry forward
   kill,
   invalidation,  // these two are for Tracking
   broken_redirect,
@@ -34,6 +35,8 @@ class Effects final : public partition::Observer {
   // Mail goes into its readers' mailboxes as part of the transaction, so it arrives in commit order.
   void send(std::span<const Address> readers, Mail kind, std::string_view payload);
   void send(const Address& reader, Mail kind, std::string_view payload) { send({&reader, 1}, kind, payload); }
+  // Has a key's waiters served before the commit, as a change to it does.
+  void mark_ready(const partition::Database& database, std::string_view name);
   // Runs with no lock held. It must not throw.
   void after_commit(std::function<void()> action);
   // Runs if the current command, or its transaction, is undone.
@@ -72,6 +75,7 @@ class Effects final : public partition::Observer {
   struct ReadyKey {
     const partition::Database* database;
     std::string name;
+    bool touched = false;  // its watchers have been dealt with
   };
 
   void changed(const partition::Item& item) override;

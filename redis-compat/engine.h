@@ -8,6 +8,7 @@
 #include "redis-compat/call.h"
 #include "redis-compat/command_table.h"
 #include "redis-compat/effects.h"
+#include "redis-compat/limits/rate_policies.h"
 #include "redis-compat/pause.h"
 #include "redis-compat/recorder.h"
 #include "redis-compat/session.h"
@@ -75,6 +76,7 @@ class Engine {
   [[nodiscard]] Recorder& recorder() { return recorder_; }
   [[nodiscard]] Tracking& tracking() { return tracking_; }
   [[nodiscard]] AccessControl& access() { return access_; }
+  [[nodiscard]] RatePolicyCache& rate_policies() { return rate_policies_; }
   [[nodiscard]] Host& host() const { return host_; }
   [[nodiscard]] const CommandTable& commands() const { return commands_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
@@ -192,6 +194,7 @@ class Engine {
   AccessControl access_{*this};
   Tracking tracking_{*this};
   Recorder recorder_{*this};
+  RatePolicyCache rate_policies_;
   Pause pause_;
   bool refusing_writes_ = false;
   bool holding_mail_ = false;

@@ -191,6 +191,9 @@ void Engine::deliver(uint64_t client_id, Mail kind, std::string_view payload) {
       session.modes &= ~(kBlocked | kAwaiting);
       session.activity.last_active_ms = partition::Keyspace::system_time_ms();
       break;
+    case Mail::alarm:
+      session.blocked_until_ms = std::min(session.blocked_until_ms, load<int64_t>(payload.data()));
+      break;
     case Mail::invalidation:
       tracking_.deliver_invalidation(&session, client_id, payload);
       break;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "partition/scan.h"
+#include "redis-compat/limits/rate_policies.h"
 #include "redis-compat/rdb/extras.h"
 #include "redis-compat/rdb/snapshot_reader.h"
 #include "redis-compat/rdb/snapshot_writer.h"
@@ -60,6 +61,7 @@ bool holds_anything(partition::Keyspace& keyspace) {
 
 void abandon_load(partition::Keyspace& keyspace, const compat::SaveState& state) {
   rdb::empty_store(keyspace);
+  keyspace.transact([&] { compat::remove_all_rate_policies(keyspace); });
   while (keyspace.transaction().tidy_pool()) continue;
   state.loading = false;
 }

@@ -22,9 +22,12 @@ Family hyperloglog_commands();
 Family key_commands();
 Family latency_commands();
 Family list_commands();
+Family lock_commands();
 Family memory_commands();
 Family partition_commands();
 Family pubsub_commands();
+Family rate_commands();
+Family rate_policy_commands();
 Family replication_commands();
 Family server_commands();
 Family set_commands();
@@ -65,9 +68,12 @@ std::vector<Family> all_families() {
       key_commands(),
       latency_commands(),
       list_commands(),
+      lock_commands(),
       memory_commands(),
       partition_commands(),
       pubsub_commands(),
+      rate_commands(),
+      rate_policy_commands(),
       replication_commands(),
       server_commands(),
       set_commands(),

@@ -1,8 +1,15 @@
 #include "redis-compat/rdb/extras.h"
 
+#include "redis-compat/rdb/policies.h"
+
 namespace shmdis::rdb {
 
-std::span<const Extra> all_extras() { return {}; }
+std::span<const Extra> all_extras() {
+  static constexpr Extra kExtras[] = {
+      {"shmdis-rate-policies", save_rate_policies, load_rate_policies},
+  };
+  return kExtras;
+}
 
 void write_aux(Writer& writer, std::string_view name, std::string_view value) {
   writer.tag(Tag::aux);

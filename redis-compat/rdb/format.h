@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <stdexcept>
+#include <string_view>
 
 namespace shmdis::rdb {
 
@@ -49,6 +50,9 @@ enum class Tag : uint8_t {
   stream_4 = 26,
   stream_5 = 27,
   array = 28,
+  // Ours. In a snapshot, such a key is inside an AUX field named kOwnKeyField, so that Redis and Valkey pass over it.
+  lock = 200,
+  rate = 201,
 
   valkey_slot_import = 243,
   key_metadata = 243,
@@ -65,6 +69,10 @@ enum class Tag : uint8_t {
   select_database = 254,
   end = 255,
 };
+
+// Its value is the key's deadline in eight bytes, then the key's record.
+inline constexpr std::string_view kOwnKeyField = "shmdis-key";
+inline constexpr std::string_view kLockTokenField = "shmdis-lock-token";
 
 // The first byte of a length, or of a string that has a special form in place of one.
 inline constexpr uint8_t kLength14Bits = 0x40;

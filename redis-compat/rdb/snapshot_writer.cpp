@@ -82,10 +82,17 @@ void write_key(ValueWriter& writer, const Item& item, int64_t now_ms) {
   writer.value(item, item.key().name);
 }
 
+void write_own_key(Writer& writer, const Item& item, const compat::Settings& settings, int64_t now_ms) {
+  ValueWriter field(settings, now_ms);
+  field.fixed(item.deadline_ms());
+  field.value(item, item.key().name);
+  write_aux(writer, kOwnKeyField, field.buffer().view());
+}
+
 }  // namespace
 
 uint64_t count_changes(partition::Keyspace& keyspace) {
-  uint64_t changes = 0;
+  uint64_t changes = keyspace.catalog().unkeyed_changes;
   for (const partition::Database* database : keyspace.databases()) changes += take_census(*database).changes;
   return changes;
 }
@@ -111,6 +118,7 @@ WrittenSnapshot write_snapshot(partition::Keyspace& keyspace, const compat::Sett
   write_aux(writer, "shmdis-ver", SHMDIS_VERSION);
   write_aux(writer, "shmdis-store", fmt::format("{:016x}", keyspace.transaction().control().header.store_id));
   write_aux(writer, "shmdis-sequence", std::to_string(order.sequence));
+  write_aux(writer, kLockTokenField, std::to_string(keyspace.catalog().last_lock_token));
   writer.buffer().append(server_records.buffer().view());
 
   const partition::Database* selected = nullptr;
@@ -124,7 +132,11 @@ WrittenSnapshot write_snapshot(partition::Keyspace& keyspace, const compat::Sett
         writer.length(census.mapped().keys_with_deadline);
       }
     }
-    write_key(writer, item, snapshot.time_ms());
+    if (item.type() == partition::Type::lock || item.type() == partition::Type::rate) {
+      write_own_key(writer, item, settings, snapshot.time_ms());
+    } else {
+      write_key(writer, item, snapshot.time_ms());
+    }
     ++written.keys;
     if (settings.rdb_key_save_delay_us > 0) {
       std::this_thread::sleep_for(std::chrono::microseconds(settings.rdb_key_save_delay_us));

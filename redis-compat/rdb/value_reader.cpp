@@ -6,6 +6,8 @@
 
 #include "partition/values/hash_value.h"
 #include "partition/values/list_value.h"
+#include "partition/values/lock_value.h"
+#include "partition/values/rate_value.h"
 #include "partition/values/set_value.h"
 #include "partition/values/sorted_set_value.h"
 #include "redis-compat/rdb/streams.h"
@@ -32,6 +34,15 @@ double read_text_score(Reader& reader) {
   return size == kNotANumber ? NAN : size == kInfinity ? INFINITY : -INFINITY;
 }
 
+void read_lock(std::string_view bytes, Item& item, int64_t deadline_ms) {
+  if (!partition::LockValue(item).restore(bytes, deadline_ms)) damaged("a lock is malformed");
+}
+
+void read_rate(std::string_view bytes, Item& item, int64_t deadline_ms) {
+  if (!partition::RateState::is_well_formed(bytes)) damaged("the state of a rate limit is malformed");
+  item.assign(Type::rate, bytes, deadline_ms);
+}
+
 [[noreturn]] void refuse_type(Tag tag) {
   throw Unsupported(fmt::format("a value is of type {}, which shmdis does not know", static_cast<int>(tag)));
 }
@@ -47,6 +58,8 @@ std::string module_name(uint64_t id) {
 
 void ValueReader::read(Tag tag, Item& item, int64_t deadline_ms) {
   if (tag == Tag::string) return item.assign(Type::string, string(), deadline_ms);
+  if (tag == Tag::lock) return read_lock(string(), item, deadline_ms);
+  if (tag == Tag::rate) return read_rate(string(), item, deadline_ms);
   if (version_ == kValkeyVersion && tag > Tag::valkey_hash_with_deadlines) refuse_type(tag);
   item_ = &item;
   read_collection(tag);

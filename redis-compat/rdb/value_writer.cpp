@@ -27,6 +27,10 @@ Tag ValueWriter::choose_tag(const Item& item) {
       if (item.entry().part_deadline_ms() == partition::kNoDeadline) return Tag::hash;
       version_ = std::max(version_, for_valkey() ? kValkeyVersion : kRedisFieldDeadlineVersion);
       return for_valkey() ? Tag::valkey_hash_with_deadlines : Tag::hash_with_deadlines;
+    case Type::lock:
+      return Tag::lock;
+    case Type::rate:
+      return Tag::rate;
     case Type::stream:
       break;
   }
@@ -42,6 +46,8 @@ void ValueWriter::value(Item item, std::optional<std::string_view> name) {
   const auto write_text = [&](std::string_view text) { string(text); };
   switch (item.type()) {
     case Type::string:
+    case Type::lock:
+    case Type::rate:
       return string(item.value());
     case Type::list: {
       const partition::ListValue list(item);
