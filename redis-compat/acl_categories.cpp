@@ -41,6 +41,7 @@ Categories subject_of(const Command& command) {
   if (is_one_of({"dbsize", "flushall", "flushdb", "swapdb", "restore-asking"})) return find_category("keyspace");
   if (is_one_of({"sort", "sort_ro"})) return find_category("set") | find_category("sortedset") | find_category("list");
   if (is_one_of({"wait", "waitaof", "asking", "readonly", "readwrite", "command"})) return find_category("connection");
+  if (is_one_of({"role", "lastsave"})) return find_category("admin") | find_category("dangerous");
   if (command.name.starts_with("command|")) return find_category("connection");
   if (!command.subcommands.empty() || command.name == "pubsub|help") return 0;
   return kGroupCategories[static_cast<size_t>(command.group)];
