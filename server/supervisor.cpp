@@ -39,12 +39,19 @@ sigset_t handled_signals() {
   return signals;
 }
 
+void unblock_signals() {
+  const sigset_t signals = handled_signals();
+  sigprocmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
 }  // namespace
 
 Supervisor::Supervisor(Store& store, std::vector<Listener> listeners, const compat::Settings& settings)
-    : store_(store), listeners_(std::move(listeners)), children_(settings.workers), saver_(store, settings) {
-  for (uint32_t index = 0; index < children_.size(); ++index)
+    : store_(store), listeners_(std::move(listeners)), routes_(settings.workers), saver_(store, settings) {
+  for (uint32_t index = 0; index < routes_.size(); ++index) {
     doorbells_.push_back(store.segment().open_doorbell(index));
+    add({fmt::format("Worker {}", index), 'W', index, [this](shm::Transaction& own) { run_worker(own); }});
+  }
   const sigset_t signals = handled_signals();
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   signals_.reset(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
@@ -94,14 +101,14 @@ void Supervisor::tend_saver() {
 
 int Supervisor::tend_children() {
   auto next = Clock::time_point::max();
-  for (uint32_t index = 0; index < children_.size(); ++index) {
-    Child& child = children_[index];
+  for (Child& child : children_) {
+    if (child.pid == 0 && !child.service.is_wanted()) continue;
     if (child.due_at <= Clock::now()) {
       child.due_at = Clock::time_point::max();
       if (child.pid == 0) {
-        start(index);
+        start(child);
       } else {
-        if (!stopping_) log_warning("Worker {} (pid {}) has been stopped for too long", index, child.pid);
+        if (!stopping_) log_warning("{} (pid {}) has been stopped for too long", child.service.name, child.pid);
         kill(child.pid, SIGKILL);
       }
     }
@@ -111,17 +118,16 @@ int Supervisor::tend_children() {
   return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(std::max(next - Clock::now(), {})).count());
 }
 
-void Supervisor::start(uint32_t index) {
-  Child& child = children_[index];
+void Supervisor::start(Child& child) {
   const pid_t supervisor = getpid();
   child.started_at = Clock::now();
   const pid_t pid = fork();
-  if (pid == 0) run_worker(index, supervisor);
+  if (pid == 0) run_child(child.service, supervisor);
   if (pid > 0) {
     child.pid = pid;
     return;
   }
-  log_warning("Cannot start worker {}: {}", index, strerror(errno));
+  log_warning("{} cannot be started: {}", child.service.name, strerror(errno));
   child.due_at = child.started_at + kCrashLoopTime;
 }
 
@@ -134,22 +140,27 @@ void Supervisor::leave_supervisor(pid_t supervisor, char role) {
   set_log_role(role);
 }
 
-void Supervisor::run_worker(uint32_t index, pid_t supervisor) {
-  leave_supervisor(supervisor, 'W');
+void Supervisor::run_child(const Service& service, pid_t supervisor) {
+  leave_supervisor(supervisor, service.log_role);
+  std::signal(SIGINT, SIG_IGN);  // a terminal sends it to every process, and the supervisor will pass the word
   try {
-    const auto transaction = store_.become_worker(index);
-    Worker worker(*transaction, store_.catalog(), children_[index].channel, doorbells_);
-    std::signal(SIGINT, SIG_IGN);  // a terminal sends it to every process, and the supervisor will pass the word
-    const sigset_t signals = handled_signals();
-    sigprocmask(SIG_UNBLOCK, &signals, nullptr);
-    worker.run();
+    const auto transaction = store_.become_worker(service.slot_index);
+    if (service.slot_index >= routes_.size()) unblock_signals();
+    service.run(*transaction);
     _exit(EXIT_SUCCESS);
   } catch (const shm::OutOfMemory&) {
-    log_warning("Worker {} cannot go on: the store's file system is full", index);
+    log_warning("{} cannot go on: the store's file system is full", service.name);
   } catch (const std::exception& error) {
-    log_warning("Worker {} cannot go on: {}", index, error.what());
+    log_warning("{} cannot go on: {}", service.name, error.what());
   }
   _exit(EXIT_FAILURE);
+}
+
+void Supervisor::run_worker(shm::Transaction& transaction) {
+  Worker worker(transaction, store_.catalog(), routes_[transaction.slot_index()].channel, doorbells_);
+  unblock_signals();  // now that it has its handlers
+  worker.run();
+  _exit(EXIT_SUCCESS);
 }
 
 void Supervisor::read_signals() {
@@ -181,18 +192,19 @@ std::optional<int> Supervisor::reap(Process& process) {
 }
 
 void Supervisor::reap() {
-  for (uint32_t index = 0; index < children_.size(); ++index) {
-    Child& child = children_[index];
+  for (Child& child : children_) {
     const pid_t pid = child.pid;
     const std::optional<int> status = reap(child);
     if (!status || stopping_) continue;
-    log_warning("Worker {} (pid {}) died with {}. Starting another", index, pid, describe_exit(*status));
+    child.due_at = Clock::now();
+    if (*status == 0 && child.service.slot_index >= routes_.size()) continue;
+    log_warning("{} (pid {}) died with {}. Starting another", child.service.name, pid, describe_exit(*status));
     if (store_.segment().deleted()) {
       log_warning("The files of the store at {} have been deleted. Its data is whole, but will end with this server",
                   store_.segment().directory());
     }
     const bool killed = WIFSIGNALED(*status) && WTERMSIG(*status) == SIGKILL;
-    child.due_at = killed ? Clock::now() : child.started_at + kCrashLoopTime;
+    if (!killed) child.due_at = child.started_at + kCrashLoopTime;
   }
 }
 
@@ -212,15 +224,15 @@ void Supervisor::accept_from(const Listener& listener) {
 void Supervisor::hand_over() {
   std::vector<std::pair<uint64_t, uint32_t>> loads;
   uint64_t total = 0;
-  for (uint32_t index = 0; index < children_.size(); ++index) {
+  for (uint32_t index = 0; index < routes_.size(); ++index) {
     const compat::ServerState::WorkerLoad& load = store_.state().loads[index];
-    const uint64_t on_their_way = children_[index].connections_sent - shm::peek(load.received);
+    const uint64_t on_their_way = routes_[index].connections_sent - shm::peek(load.received);
     total += loads.emplace_back(on_their_way + shm::peek(load.open), index).first;
   }
   std::sort(loads.begin(), loads.end());
   for (const auto& [load, index] : loads) {
-    if (!children_[index].channel.send(waiting_.socket, {total, waiting_.is_unix})) continue;
-    ++children_[index].connections_sent;
+    if (!routes_[index].channel.send(waiting_.socket, {total, waiting_.is_unix})) continue;
+    ++routes_[index].connections_sent;
     waiting_ = {};
     return;
   }

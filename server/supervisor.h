@@ -8,6 +8,7 @@
 #include "server/channel.h"
 #include "server/listeners.h"
 #include "server/saver.h"
+#include "server/service.h"
 
 namespace shmdis::server {
 
@@ -17,6 +18,8 @@ namespace shmdis::server {
 class Supervisor {
  public:
   Supervisor(Store& store, std::vector<Listener> listeners, const compat::Settings& settings);
+
+  void add(Service service) { children_.push_back({{}, std::move(service)}); }
 
   // Returns after SIGTERM or SIGINT, once the workers have exited. False if a save that should have followed failed.
   bool run();
@@ -28,9 +31,12 @@ class Supervisor {
     Clock::time_point due_at = Clock::time_point::min();  // to be started, or if it has a pid, killed
   };
   struct Child : Process {
+    Service service;
+    Clock::time_point started_at;
+  };
+  struct Route {
     Channel channel;
     uint64_t connections_sent = 0;
-    Clock::time_point started_at;
   };
   struct Accepted {
     shm::Descriptor socket;
@@ -39,10 +45,11 @@ class Supervisor {
 
   // Returns how long to sleep at most, for poll.
   int tend_children();
-  void start(uint32_t index);
+  void start(Child& child);
   void tend_saver();
   void leave_supervisor(pid_t supervisor, char role);
-  [[noreturn]] void run_worker(uint32_t index, pid_t supervisor);
+  [[noreturn]] void run_child(const Service& service, pid_t supervisor);
+  void run_worker(shm::Transaction& transaction);
   void read_signals();
   void await_signals();
   void reap();
@@ -54,7 +61,8 @@ class Supervisor {
 
   Store& store_;
   std::vector<Listener> listeners_;
-  std::vector<Child> children_;
+  std::vector<Route> routes_;    // to each worker
+  std::vector<Child> children_;  // the workers first
   Saver saver_;
   Process saving_;
   std::vector<shm::Descriptor> doorbells_;
