@@ -67,7 +67,9 @@ bool Evictor::make_room(const Account& account, uint64_t goal_pages, unsigned ea
 void Evictor::make_room_ahead(const Account& account) {
   const uint64_t limit_pages = shm::peek(account.budget.limit_pages);
   if (!fits(account, limit_pages) && !shrink(account, limit_pages)) return;
-  make_room(account, std::min(shm::peek(account.crowded_pages), limit_pages), 1);
+  // Going some way further means that the next few writes need not come here.
+  const uint64_t crowded_pages = std::min(shm::peek(account.crowded_pages), limit_pages);
+  make_room(account, crowded_pages - (limit_pages - crowded_pages) / 2, 1);
 }
 
 bool Evictor::work(const Account& account, uint64_t goal_pages, size_t most_keys, uint64_t enough_gap_bytes) {

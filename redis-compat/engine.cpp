@@ -273,8 +273,8 @@ bool Engine::make_room(const Session& session, const Request& request, const shm
   if (shortage.needed_pages > ceiling) return false;
   const uint64_t least_goal = ceiling - shortage.needed_pages;
   const uint64_t extra_pages = shortages > 1 ? shortage.needed_pages / 2 + shortages : 0;
-  evictor_.shrink(account, least_goal - std::min(least_goal, extra_pages));
-  return shm::peek(account.budget.used_pages) <= least_goal;
+  return evictor_.make_room(account, least_goal - std::min(least_goal, extra_pages), shortages - 1) ||
+         shm::peek(account.budget.used_pages) <= least_goal;
 }
 
 bool Engine::run_nested(Session& session, resp::Writer& reply, const Command& command, Words words,

@@ -79,8 +79,7 @@ bool Engine::lacks_memory(const Session& session, const Command& command) {
   const partition::Account& account = *session.database->account;
   const bool evicts = account.policy != partition::Policy::noeviction;
   if ((flags & (kDenyOom | kRunsOthers | (evicts ? kWrite : 0))) == 0) return false;
-  const uint64_t margin_pages = account.budget.limit_pages - account.crowded_pages;
-  evictor_.shrink(account, account.crowded_pages - margin_pages / 2);
+  evictor_.make_room_ahead(account);
   return (flags & kDenyOom) != 0 && over_limit(session);
 }
 

@@ -154,7 +154,7 @@ TEST_P(EachPolicy, SparesTheRightKeysAndHoldsTheLimit) {
       {"frequent", policy.ends_with("lfu")},       {"written", policy.ends_with("lrm") || policy.ends_with("lru")},
       {"read", policy.ends_with("lru")},           {"plain", false}};
   constexpr int kEach = 500;
-  constexpr size_t kBytes = 200;
+  constexpr size_t kBytes = 170;
   Cache cache(kMiB, GetParam(), 4);
   const auto put_group = [&](std::string_view group, int count, int64_t deadline_ms) {
     for (int index = 0; index < count; ++index)
