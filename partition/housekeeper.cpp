@@ -26,7 +26,7 @@ bool Housekeeper::work(std::chrono::microseconds slice) {
         more = meet_limit(keyspace_.catalog().main);
         for (const Database* database : databases) {
           if (database->account != &keyspace_.catalog().main) more |= meet_limit(*database->account);
-          more |= repartition_step(keyspace_, *database);
+          more |= repartition(*database);
         }
         more |= keyspace_.transaction().tidy_pool();
       } while (more && in_time());
@@ -42,6 +42,15 @@ bool Housekeeper::work(std::chrono::microseconds slice) {
 bool Housekeeper::meet_limit(const Account& account) {
   return account.policy != Policy::noeviction && shm::peek(account.budget.used_pages) > account.budget.limit_pages &&
          evictor_.shrink(account, account.crowded_pages, kEvictionStepKeys);
+}
+
+// In a full store it must not keep the rest from running, since that is what frees memory.
+bool Housekeeper::repartition(const Database& database) {
+  try {
+    return repartition_step(keyspace_, database);
+  } catch (const shm::OutOfMemory&) {
+    return false;
+  }
 }
 
 // Takes one step in each partition in turn, so that none is held for long, until a whole round finds nothing to do.

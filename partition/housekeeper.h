@@ -20,6 +20,7 @@ class Housekeeper {
   using Deadline = std::chrono::steady_clock::time_point;
 
   bool meet_limit(const Account& account);
+  bool repartition(const Database& database);
   bool tend_partitions(Deadline deadline);
 
   Keyspace& keyspace_;

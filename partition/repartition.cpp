@@ -4,6 +4,7 @@
 
 #include "partition/reclaim.h"
 #include "partition/scan.h"
+#include "partition/snapshot.h"
 
 namespace shmdis::partition {
 namespace {
@@ -31,6 +32,7 @@ void set_layout(Keyspace& keyspace, const Database& database, const Layout& layo
   for (const Partition& partition : database.array()) {
     transaction.set(partition.move_position, 0);
     if (&partition < database.begin() + dictionary.partition_count || partition.has_notes != 0) continue;
+    wait_for_snapshot(transaction, partition);
     keyspace.clear(partition.data, database.account->budget);
     keyspace.clear(partition.notes, keyspace.catalog().system.budget);
   }

@@ -41,12 +41,23 @@ std::string spell(std::string_view word) {
   return !word.empty() && std::ranges::all_of(word, is_plain) ? std::string(word) : resp::quote_word(word);
 }
 
-std::string line_for(const Directive& directive, const Settings& settings) {
+Line line_of(const Directive& directive, const std::vector<std::string>& arguments) {
+  std::string text(directive.name);
+  for (const std::string& argument : arguments) text += " " + spell(argument);
+  return {text, resp::split_words(text).value(), &directive};
+}
+
+std::vector<Line> lines_for(const Directive& directive, const Settings& settings) {
   const std::string value = directive.value(settings);
-  std::string line(directive.name);
-  if (directive.syntax.kind != ValueKind::words || value.empty()) return line + " " + spell(value);
-  for (const std::string& word : split_at(value, " ")) line += " " + spell(word);
-  return line;
+  if (directive.syntax.kind != ValueKind::lines) {
+    const bool several = directive.syntax.kind == ValueKind::words && !value.empty();
+    return {line_of(directive, several ? split_at(value, " ") : std::vector{value})};
+  }
+  std::vector<Line> lines;
+  for (const std::string& text : split_at(value, "\n")) {
+    lines.push_back(line_of(directive, resp::split_words(text).value()));
+  }
+  return lines;
 }
 
 // Whether the file as it stands gives the directive its present value.
@@ -83,19 +94,19 @@ std::string rewrite_config(std::string_view text, const Settings& settings) {
     if (directive.name == "shm-dir" && settings.shm_dir_defaulted) continue;
     if (directive.name == "workers") continue;  // it cannot change, and by default it follows the machine
     if (is_up_to_date(lines, directive, settings)) continue;
-    const Line changed{line_for(directive, settings), resp::split_words(line_for(directive, settings)).value(),
-                       &directive};
+    const std::vector<Line> changed = lines_for(directive, settings);
     // An included file could override a line that comes before it.
     const auto after_includes = std::find_if(lines.rbegin(), lines.rend(), is_include).base();
     const auto is_it = [&](const Line& line) { return line.directive == &directive; };
     if (const auto first = std::find_if(after_includes, lines.end(), is_it); first != lines.end()) {
-      *first = changed;
-      lines.erase(std::remove_if(first + 1, lines.end(), is_it), lines.end());
+      const auto place = first - lines.begin();
+      lines.erase(std::remove_if(first, lines.end(), is_it), lines.end());
+      lines.insert(lines.begin() + place, changed.begin(), changed.end());
       continue;
     }
     std::erase_if(lines, is_it);
     if (std::ranges::count(lines, kSignature, &Line::text) == 0) lines.push_back({std::string(kSignature)});
-    lines.push_back(changed);
+    lines.insert(lines.end(), changed.begin(), changed.end());
   }
   const std::string_view line_end = text.find("\r\n") != std::string_view::npos ? "\r\n" : "\n";
   for (const Line& line : lines) result.append(line.text).append(line_end);

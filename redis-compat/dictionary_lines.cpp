@@ -25,18 +25,23 @@ void check_name(std::string_view name) {
   }
 }
 
+// A later line for a name replaces an earlier one, but two that disagree about its database are a mistake.
+void add_line(std::vector<DictionaryLine>& lines, DictionaryLine line) {
+  for (const DictionaryLine& other : lines) {
+    if (other.name == line.name && !line.database) line.database = other.database;
+    if (other.database && (other.name == line.name) != (other.database == line.database)) {
+      throw Refused(fmt::format("the dictionary '{}' is database {} already", other.name, *other.database));
+    }
+  }
+  std::erase_if(lines, [&](const DictionaryLine& other) { return other.name == line.name; });
+  lines.push_back(std::move(line));
+}
+
 Refusal store_dictionaries(Settings& settings, const DirectiveValue& value) {
   for (const std::string& text : split_at(value.text, "\n")) {
     const std::vector<std::string> words = resp::split_words(text).value_or(std::vector<std::string>());
     try {
-      DictionaryLine line = DictionaryLine::parse(std::vector<std::string_view>(words.begin(), words.end()));
-      for (const DictionaryLine& other : settings.dictionaries) {
-        if (other.name == line.name) return fmt::format("there is a dictionary named '{}' already", line.name);
-        if (line.database && other.database == line.database) {
-          return fmt::format("database {} is the dictionary '{}' already", *line.database, other.name);
-        }
-      }
-      settings.dictionaries.push_back(std::move(line));
+      add_line(settings.dictionaries, DictionaryLine::parse(std::vector<std::string_view>(words.begin(), words.end())));
     } catch (const Refused& refused) {
       return refused.what();
     }

@@ -100,7 +100,8 @@ void reset_statistics(partition::Keyspace& keyspace, const ServerState& state) {
   using partition::Partition;
   for (const partition::Database* database : keyspace.databases()) {
     keyspace.lock(*database);
-    for (const Partition& partition : *database) {
+    const_cast<partition::Tally&>(database->dictionary->tally_when_named) = {};
+    for (const Partition& partition : database->array()) {
       for (const auto counter : {&Partition::hits, &Partition::misses, &Partition::expired, &Partition::expired_parts,
                                  &Partition::evicted}) {
         shm::poke(partition.*counter, 0);

@@ -121,6 +121,8 @@ void move(Call& call) {
   if (!source) return call.reply.integer(0);
   Item target = call.keyspace.write(database, source.key());
   if (target) return call.reply.integer(0);
+  // MOVE is allowed when memory is full because it needs no more, but another dictionary does.
+  if (database.account != call.database.account) call.keyspace.transaction().allow_overdraft(false);
   target.move_from(source);
   call.notify(source, kEventGeneric, "move_from");
   call.notify(target, kEventGeneric, "move_to");

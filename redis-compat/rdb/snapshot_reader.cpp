@@ -1,5 +1,6 @@
 #include "redis-compat/rdb/snapshot_reader.h"
 
+#include "partition/repartition.h"
 #include "redis-compat/expiry_options.h"
 #include "redis-compat/rdb/crc64.h"
 #include "redis-compat/rdb/extras.h"
@@ -126,7 +127,7 @@ class Loader {
       loaded_.aux[name] = std::move(value);
       return;
     }
-    transact([&] {
+    partition::transact_opening(keyspace_, [&] {
       Reader reader(value);
       extra->load(keyspace_, reader);
     });
@@ -134,22 +135,12 @@ class Loader {
 
   void read_library() { throw Unsupported("it has function libraries"); }
 
-  void transact(FunctionRef<void()> work) {
-    while (true) {
-      try {
-        return keyspace_.transact(work);
-      } catch (const partition::UnopenedDatabase& database) {
-        keyspace_.open(database.index, database.partition_count);
-      }
-    }
-  }
-
   void read_key(Tag tag) {
     name_ = reader_.string(name_scratch_);
     const partition::Key key = keyspace_.key(*name_);
     const bool expired = deadline_ms_ < keyspace_.now_ms();
     keyspace_.transact([&] {
-      Item item = keyspace_.find(*database_, key);
+      Item item = open_key(key);
       if (item) damaged("a key is there twice");
       values_.read(tag, item, deadline_ms_);
       if (!item) return;
@@ -165,7 +156,13 @@ class Loader {
   // Keeps the journal of a large value short.
   void pause(Item& item) {
     keyspace_.transaction().commit();
-    item = keyspace_.find(*database_, item.key());
+    item = open_key(item.key());
+  }
+
+  // All of a dictionary is loaded whatever its size, and eviction comes afterwards.
+  Item open_key(const partition::Key& key) {
+    keyspace_.transaction().allow_overdraft(database_->account != &keyspace_.catalog().main);
+    return keyspace_.find(*database_, key);
   }
 
   partition::Keyspace& keyspace_;
