@@ -134,6 +134,7 @@ class Comparer {
       const Form* form = random_.pick(lottery_);
       const Command command = generator_.generate(form->pattern, form->mutate);
       ++sent_;
+      if (repartitioning_ && random_.percent(2)) repartition();
       if (listeners_) take_events(listeners_->redis, true);  // the generator may have read from Redis
       if (family_.meets_redis_bug != nullptr && family_.meets_redis_bug(command)) continue;
       if (compare(command, form->comparison, random_.below(pairs_.size()))) continue;
@@ -141,6 +142,16 @@ class Comparer {
       return false;
     }
     return true;
+  }
+
+  // Most changes are left under way, so that commands meet keys in both their old and their new partitions.
+  void repartition() {
+    const std::string table = fmt::format(R"({{"partitions": {}, "rules": [{}]}})", random_.between(2, 70),
+                                          random_.percent(50) ? R"({"from": "a", "to": "k", "partition": 1})" : "");
+    Command change = {"PARTITION.RANGES", table};
+    if (!random_.percent(3)) change.words.emplace_back("ASYNC");
+    const Reply reply = shmdis_.connect().pipeline({{"SELECT", random_.below(3)}, change}).back();
+    EXPECT_TRUE(reply == "OK" || mentions(reply.text, "unfinished")) << reply;
   }
 
   // DBSIZE is no use here: it counts keys written with a past deadline until Redis happens to reap them.
@@ -221,6 +232,7 @@ class Comparer {
 
   const Family& family_;
   const std::int64_t seed_ = setting("SHMDIS_TEST_SEED", 1);
+  const bool repartitioning_ = setting("SHMDIS_TEST_REPARTITIONING", family_.repartitioning ? 1 : 0) != 0;
   Server redis_{{"--locale-collate", "C"}, {.redis = true}};
   Server shmdis_;
   Client observer_ = redis_.connect();

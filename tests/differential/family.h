@@ -66,6 +66,7 @@ struct Family {
   bool large = false;       // Few keys, with thousands of elements.
   bool notifications = true;
   int connections = 1;
+  bool repartitioning = false;  // shmdis's databases keep changing layout. $SHMDIS_TEST_REPARTITIONING=1 forces it.
   bool (*meets_redis_bug)(const Command& command) = nullptr;  // Such a command is not sent.
 };
 

@@ -40,5 +40,11 @@ Family keys(bool mixed_types) {
 TEST(Keys, MatchRedis) { compare_with_redis(keys(false)); }
 TEST(Keys, MatchRedisAmongOtherTypes) { compare_with_redis(keys(true)); }
 
+TEST(Keys, MatchRedisWhileBeingRepartitioned) {
+  Family family = keys(true);
+  family.repartitioning = true;
+  compare_with_redis(family);
+}
+
 }  // namespace
 }  // namespace shmdis::test
