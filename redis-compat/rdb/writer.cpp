@@ -13,6 +13,7 @@ constexpr size_t kMost32BitIntegerChars = 11;
 // Both are Redis's, so that a string's payload is the same from either.
 constexpr size_t kLeastCompressedBytes = 21;
 constexpr size_t kLeastSavedBytes = 4;
+constexpr uint8_t kMostSkips = 31;
 
 char* write_length(char* to, uint64_t length) {
   if (length < 1 << 6) {
@@ -64,11 +65,20 @@ bool Writer::write_integer(std::string_view text) {
 
 bool Writer::write_compressed(std::string_view text) {
   if (text.size() > UINT32_MAX) return false;
+  Backoff unused{};
+  const size_t bits = std::bit_width(text.size());
+  Backoff& backoff = bits < backoffs_.size() ? backoffs_[bits] : unused;
+  if (backoff.skips_left > 0) {
+    --backoff.skips_left;
+    return false;
+  }
   constexpr size_t kMostHeaderBytes = 1 + 2 * kMostLengthBytes;
   char* const start = buffer_.reserve(kMostHeaderBytes + text.size());
   char* const compressed = start + kMostHeaderBytes;
   const auto size = static_cast<unsigned>(text.size());
   const unsigned compressed_size = lzf_compress(text.data(), size, compressed, size - kLeastSavedBytes);
+  const bool poor = compressed_size == 0 || compressed_size > size - size / 8;
+  backoff = poor ? Backoff{backoff.next_skips, std::min<uint8_t>(2 * backoff.next_skips + 1, kMostSkips)} : Backoff{};
   if (compressed_size == 0) return false;
   store(start, kStringCompressed);
   char* const end = write_length(write_length(start + 1, compressed_size), size);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string_view>
 
@@ -30,12 +31,20 @@ class Writer {
   void flush();
 
  private:
+  // Compressing a short string costs far more than writing it, and often gains little. So after each poor result, twice
+  // as many strings of about that size go untried.
+  struct Backoff {
+    uint8_t skips_left;
+    uint8_t next_skips;
+  };
+
   bool write_integer(std::string_view text);
   bool write_compressed(std::string_view text);
 
   resp::Buffer buffer_;
   bool compress_;
   Sink sink_;
+  std::array<Backoff, 13> backoffs_{};  // by the bits in the size; longer strings are always tried
 };
 
 }  // namespace shmdis::rdb
