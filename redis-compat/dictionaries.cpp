@@ -43,7 +43,7 @@ void within(const std::string& place, FunctionRef<void()> change) {
 class Configurer {
  public:
   Configurer(Keyspace& keyspace, const Settings& settings) : keyspace_(keyspace), settings_(settings) {
-    const std::vector<std::string> words = resp::split_words(system_item(keyspace, kName).value()).value();
+    const std::vector<std::string> words = resp::split_words(system_item(keyspace, kConfiguredName).value()).value();
     for (size_t index = 0; index + 1 < words.size(); index += 2) before_[words[index]] = words[index + 1];
   }
 
@@ -72,13 +72,11 @@ class Configurer {
     }
     std::string record;
     for (const auto& [name, value] : now_) record += resp::quote_word(name) + ' ' + resp::quote_word(value) + ' ';
-    system_item(keyspace_, kName).assign(Type::string, record, kNoDeadline);
+    system_item(keyspace_, kConfiguredName).assign(Type::string, record, kNoDeadline);
     return warnings_;
   }
 
  private:
-  static constexpr std::string_view kName = "configured";
-
   // Notes what this start asks for.
   bool changed(const std::string& subject, const std::string& value) {
     if (!value.empty()) now_[subject] = value;

@@ -7,6 +7,9 @@
 
 namespace shmdis::compat {
 
+// The value of the system database that holds what the last start's configuration asked for.
+inline constexpr std::string_view kConfiguredName = "configured";
+
 // The number of the database that a word gives by number or by name. Fails with `error`, or as for a bad integer.
 int64_t to_database_index(const Call& call, std::string_view word, std::string_view error = {});
 

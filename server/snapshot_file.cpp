@@ -5,9 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "partition/repartition.h"
 #include "partition/scan.h"
 #include "redis-compat/limits/rate_policies.h"
-#include "redis-compat/rdb/extras.h"
+#include "redis-compat/rdb/dictionaries.h"
 #include "redis-compat/rdb/snapshot_reader.h"
 #include "redis-compat/rdb/snapshot_writer.h"
 #include "server/log.h"
@@ -53,15 +54,13 @@ std::string unfinished_path(const Settings& settings) {
 
 bool holds_anything(partition::Keyspace& keyspace) {
   const auto has_keys = [](const partition::Database* database) { return take_census(*database).keys != 0; };
-  if (std::ranges::any_of(keyspace.databases(), has_keys)) return true;
-  rdb::Writer records;
-  keyspace.transaction().run([&] { rdb::write_server_records(keyspace, records); });
-  return !records.buffer().empty();
+  return std::ranges::any_of(keyspace.databases(), has_keys);
 }
 
 void abandon_load(partition::Keyspace& keyspace, const compat::SaveState& state) {
   rdb::empty_store(keyspace);
   keyspace.transact([&] { compat::remove_all_rate_policies(keyspace); });
+  partition::transact_opening(keyspace, [&] { rdb::forget_dictionaries(keyspace); });
   while (keyspace.transaction().tidy_pool()) continue;
   state.loading = false;
 }

@@ -134,10 +134,12 @@ Store::Store(const Settings& settings) {
       begin_run(keyspace, *state_, settings, for_keys.bytes);
       compat::store_initial_users(keyspace, settings);
       compat::store_settings(keyspace, *state_, settings);
+    });
+    start_from_snapshot(keyspace, *state_, settings);
+    partition::transact_opening(keyspace, [&] {
       compat::load_settings(keyspace, *state_);  // for the limits, which decide how many partitions there may be
       compat::store_settings(keyspace, *state_, configure_dictionaries(keyspace, settings, for_keys, warnings));
     });
-    start_from_snapshot(keyspace, *state_, settings);
     for (const partition::Database* database : keyspace.databases()) keys += partition::take_census(*database).keys;
   } catch (const shm::OutOfMemory&) {
     throw StoreError(fmt::format("there is no room for the store at {}, which is limited by {}. {}", settings.shm_dir,

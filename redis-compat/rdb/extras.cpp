@@ -1,11 +1,13 @@
 #include "redis-compat/rdb/extras.h"
 
+#include "redis-compat/rdb/dictionaries.h"
 #include "redis-compat/rdb/policies.h"
 
 namespace shmdis::rdb {
 
 std::span<const Extra> all_extras() {
   static constexpr Extra kExtras[] = {
+      {"shmdis-dictionaries", save_dictionaries, load_dictionaries},
       {"shmdis-rate-policies", save_rate_policies, load_rate_policies},
   };
   return kExtras;
