@@ -41,7 +41,10 @@ TEST(Restore, ReadsTheOldestForms) {
   Client client = server.connect();
   EXPECT_EQ(client({"RESTORE", "zipmap", 0, payload_of("\x09\x08\x01\x01k\x01\x01v-\xff")}), "OK");
   EXPECT_EQ(client("HGETALL zipmap"), "[k, v]");
-  EXPECT_EQ(client({"RESTORE", "scores", 0, payload_of("\x03\x02\x01x\x03" "1.5\x01y\xff")}), "OK");
+  EXPECT_EQ(client({"RESTORE", "scores", 0,
+                    payload_of("\x03\x02\x01x\x03"
+                               "1.5\x01y\xff")}),
+            "OK");
   EXPECT_EQ(client("ZRANGE scores 0 -1 WITHSCORES"), "[y, -inf, x, 1.5]");
 }
 
@@ -49,7 +52,10 @@ TEST(Restore, NamesWhatIsWrongAndKeepsTheOldValue) {
   const std::pair<std::string, std::string> cases[] = {
       {"\x02\x02\x01x\x01x", "member twice"},
       {"\x04\x02\x01k\x01v\x01k\x01w", "field twice"},
-      {"\x03\x02\x01x\x01" "1\x01x\x01" "2", "member twice"},
+      {"\x03\x02\x01x\x01"
+       "1\x01x\x01"
+       "2",
+       "member twice"},
       {"\x05\x01\x01x\0\0\0\0\0\0\xf8\x7f"s, "not a number"},
       {"\x01\x00"s, "empty"},
       {"\x01\x81\x7f\xff\xff\xff\xff\xff\xff\xff\x01x", "ends too soon"},

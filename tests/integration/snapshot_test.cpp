@@ -59,8 +59,12 @@ TEST(Snapshot, HasTheRightSumWhileMoneyMovesBetweenPartitions) {
       const std::string moved = account();
       const Command credit =
           random.percent(5) ? Command{"HINCRBY", "vault", random.below(kAccounts), 7} : Command{"INCRBY", account(), 7};
-      const Reply outcome = own.pipeline({"MULTI", {"DECRBY", account(), 7}, {"RENAME", moved, "aside"},
-                                          {"RENAME", "aside", moved}, credit, "EXEC"})
+      const Reply outcome = own.pipeline({"MULTI",
+                                          {"DECRBY", account(), 7},
+                                          {"RENAME", moved, "aside"},
+                                          {"RENAME", "aside", moved},
+                                          credit,
+                                          "EXEC"})
                                 .back();
       EXPECT_EQ(outcome.elements.size(), 4);
     }

@@ -23,8 +23,9 @@ void record(Keys& keys, Item item) {
   std::string text = fmt::format("{} ", item.deadline_ms());
   if (item.type() == Type::hash) {
     std::set<std::string> fields;
-    HashValue(item).for_each(
-        [&](const Element& field) { fields.insert(fmt::format("{}={}@{} ", field.name, field.value, field.deadline_ms)); });
+    HashValue(item).for_each([&](const Element& field) {
+      fields.insert(fmt::format("{}={}@{} ", field.name, field.value, field.deadline_ms));
+    });
     for (const std::string& field : fields) text += field;
   } else {
     text += item.value();
@@ -80,7 +81,9 @@ void change_something(ScratchStore& store, Random& random, int key_count) {
   store.run([&] {
     Item item = keyspace.write(database, keyspace.key(name));
     const int64_t soon_ms = store.now_ms() + random.between(1, 30);
-    const auto assign = [&](size_t size) { item.assign(Type::string, std::string(size, 'a' + choice % 26), kNoDeadline); };
+    const auto assign = [&](size_t size) {
+      item.assign(Type::string, std::string(size, 'a' + choice % 26), kNoDeadline);
+    };
     if (choice == 0) return assign(random.between(17'000, 90'000));
     if (choice == 1) return add_fields(item, 600, random.percent(50) ? soon_ms : kNoDeadline);
     if (choice < 20) return add_fields(item, random.between(1, 4), random.percent(50) ? soon_ms : kNoDeadline);
@@ -110,7 +113,8 @@ TEST(Snapshot, GivesItsInstantWhateverIsDoneMeanwhile) {
         sweep_step(keyspace, database, partition);
         compact_step(keyspace, database, partition, 1);
         if (random.percent(5)) store.run([&] { keyspace.swap(store.database(0), store.database(1)); });
-        if (random.percent(5)) store.run([&] { start_repartitioning(keyspace, database, Routing(random.between(2, 4))); });
+        if (random.percent(5))
+          store.run([&] { start_repartitioning(keyspace, database, Routing(random.between(2, 4))); });
         repartition_step(keyspace, database);
       } catch (const shm::Busy&) {
         EXPECT_TRUE(store.audit());

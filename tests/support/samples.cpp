@@ -112,11 +112,19 @@ void write_samples(Client& client, int large_size) {
   for (const std::string& text : texts) commands.push_back({"SET", "string:" + text.substr(0, 300), text});
   for (int index = 0; index < large_size; ++index) texts.push_back(fmt::format("element:{}", index));
   add_collections(commands, "large", texts);
-  commands.insert(commands.end(), {"SADD integers:16 1 -2", "SADD integers:32 1 70000", "SADD integers:64 1 -5000000000",
-                                   "PFADD distinct a b c", "GEOADD places 13.36 38.11 Palermo", "SETBIT bits 900 1",
-                                   "XGROUP CREATE empty:stream group $ MKSTREAM", "SELECT 3", "SET elsewhere 3",
-                                   "SELECT 0", {"SET", "expiring", "value", "PXAT", kYear2500Ms},
-                                   {"PEXPIREAT", "small:hash", kYear2500Ms}, {"PEXPIREAT", "large:list", kYear2500Ms}});
+  commands.insert(commands.end(), {"SADD integers:16 1 -2",
+                                   "SADD integers:32 1 70000",
+                                   "SADD integers:64 1 -5000000000",
+                                   "PFADD distinct a b c",
+                                   "GEOADD places 13.36 38.11 Palermo",
+                                   "SETBIT bits 900 1",
+                                   "XGROUP CREATE empty:stream group $ MKSTREAM",
+                                   "SELECT 3",
+                                   "SET elsewhere 3",
+                                   "SELECT 0",
+                                   {"SET", "expiring", "value", "PXAT", kYear2500Ms},
+                                   {"PEXPIREAT", "small:hash", kYear2500Ms},
+                                   {"PEXPIREAT", "large:list", kYear2500Ms}});
   run_all(client, commands);
 }
 
