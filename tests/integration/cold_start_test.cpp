@@ -41,6 +41,48 @@ TEST(ColdStart, BringsBackEveryType) {
   EXPECT_TRUE(succeeded(server.check()));
 }
 
+<<<<<<< Updated upstream
+=======
+TEST(ColdStart, KeepsDictionariesAsAWarmStartDoes) {
+  Server server({"--save", "3600 1", "--dict", "cache", "2mb", "allkeys-lru"});
+  Client client = server.connect();
+  ASSERT_EQ(client("DICT.CREATE locks 1mb noeviction DB 2"), "OK");
+  ASSERT_EQ(client("SELECT cache"), "OK");
+  ASSERT_EQ(fill(client, "key", 30'000, std::string(100, 'v')), "OK");
+  const int64_t keys = client("DBSIZE").number();
+  client("SELECT locks");
+  ASSERT_EQ(client({"PARTITION.RANGES", R"({"rules": [{"prefix": "a", "to": 9, "partition": 2}]})"}), "OK");
+  const Reply ranges = client("PARTITION.INFO");
+  const Reply lines = client("CONFIG GET dict");
+  lose_store(server);
+  server.start();
+  client = server.connect();
+  EXPECT_EQ(client("CONFIG GET dict"), lines);
+  EXPECT_EQ(client.pipeline({"SELECT locks", "PARTITION.INFO"}).back(), ranges);
+  EXPECT_EQ(client.info_number("rdb_last_load_keys_loaded"), keys);
+  EXPECT_EQ(client.pipeline({"SELECT cache", "EXISTS key29999"}).back(), 1);
+  EXPECT_TRUE(succeeded(server.check()));
+}
+
+// These files are never made again: every release must open them as they are.
+TEST(ColdStart, OpensTheFixtures) {
+  for (const std::string name : {"shmdis-0.1", "redis-6.2"}) {
+    const std::string fixture = SHMDIS_FIXTURE_DIRECTORY "/" + name;
+    Server model;
+    Client client = model.connect();
+    for (const std::string& line : split(read_file(fixture + ".txt"), '\n')) ASSERT_FALSE(client(line).is_error());
+    const Contents expected = describe_contents(client);
+    ASSERT_GT(expected.size(), 5);
+
+    Server server({}, {.start = false});
+    std::filesystem::copy_file(fixture + ".rdb", server.path("dump.rdb"));
+    server.start();
+    client = server.connect();
+    EXPECT_EQ(first_difference(describe_contents(client), expected), "") << name;
+  }
+}
+
+>>>>>>> Stashed changes
 TEST(ColdStart, ABadFileIsNamedAndLeavesNothing) {
   Server server;
   Client client = server.connect();
@@ -87,12 +129,14 @@ TEST(ColdStart, AKillHalfWayLeavesNoStoreThatLooksWhole) {
   constexpr int kKeys = 200'000;
   Server server({}, {.start = false});
   std::string records;
-  for (int index = 0; index < kKeys; ++index) records += "\x00\xc2"s + std::string(reinterpret_cast<char*>(&index), 4) + "\x3f" + std::string(63, 'v');
+  for (int index = 0; index < kKeys; ++index)
+    records += "\x00\xc2"s + std::string(reinterpret_cast<char*>(&index), 4) + "\x3f" + std::string(63, 'v');
   write_file(server.path("dump.rdb"), file_of(records));
   {
     const Process loading(server.command_line(), server.path("first output"));
     std::error_code missing;
-    ASSERT_TRUE(eventually([&] { return std::filesystem::file_size(server.store() + "/data", missing) > 3 << 20 && !missing; }));
+    ASSERT_TRUE(eventually(
+        [&] { return std::filesystem::file_size(server.store() + "/data", missing) > 3 << 20 && !missing; }));
   }
   server.start();
   EXPECT_EQ(server.connect()("DBSIZE"), kKeys);
