@@ -41,8 +41,6 @@ TEST(ColdStart, BringsBackEveryType) {
   EXPECT_TRUE(succeeded(server.check()));
 }
 
-<<<<<<< Updated upstream
-=======
 TEST(ColdStart, KeepsDictionariesAsAWarmStartDoes) {
   Server server({"--save", "3600 1", "--dict", "cache", "2mb", "allkeys-lru"});
   Client client = server.connect();
@@ -64,25 +62,6 @@ TEST(ColdStart, KeepsDictionariesAsAWarmStartDoes) {
   EXPECT_TRUE(succeeded(server.check()));
 }
 
-// These files are never made again: every release must open them as they are.
-TEST(ColdStart, OpensTheFixtures) {
-  for (const std::string name : {"shmdis-0.1", "redis-6.2"}) {
-    const std::string fixture = SHMDIS_FIXTURE_DIRECTORY "/" + name;
-    Server model;
-    Client client = model.connect();
-    for (const std::string& line : split(read_file(fixture + ".txt"), '\n')) ASSERT_FALSE(client(line).is_error());
-    const Contents expected = describe_contents(client);
-    ASSERT_GT(expected.size(), 5);
-
-    Server server({}, {.start = false});
-    std::filesystem::copy_file(fixture + ".rdb", server.path("dump.rdb"));
-    server.start();
-    client = server.connect();
-    EXPECT_EQ(first_difference(describe_contents(client), expected), "") << name;
-  }
-}
-
->>>>>>> Stashed changes
 TEST(ColdStart, ABadFileIsNamedAndLeavesNothing) {
   Server server;
   Client client = server.connect();
