@@ -1,6 +1,7 @@
 #include "redis-compat/blocking.h"
 
 #include <bitset>
+#include <map>
 
 #include "redis-compat/engine.h"
 
@@ -159,6 +160,19 @@ bool has_queue(partition::Keyspace& keyspace, const partition::Database& databas
     if (is_in_line(keyspace.transaction(), notes[index])) return true;
   }
   return false;
+}
+
+AwaitedKeys count_awaited_keys(Engine& engine) {
+  std::map<std::pair<uint32_t, std::string_view>, bool> keys;
+  for_each_client(engine.keyspace(), engine.state(), [&](const Peer&, const ClientRecord& record) {
+    if (record.waiter == 0) return;
+    const auto& waiter = engine.transaction().at<Waiter>(record.waiter);
+    const std::vector<std::string_view> words = waiter.words();
+    for (const std::string_view name : Words(words).subspan(waiter.first_key, waiter.key_count)) {
+      keys[{waiter.database, name}] |= (waiter.detail & kOnAnyChange) != 0;
+    }
+  });
+  return {keys.size(), static_cast<size_t>(std::ranges::count_if(keys, [](const auto& key) { return key.second; }))};
 }
 
 bool stop_waiting(Engine& engine, const Peer& peer, const ClientRecord& record, WaitEnd end) {

@@ -18,6 +18,12 @@ bool has_queue(partition::Keyspace& keyspace, const partition::Database& databas
 // For a client of this thread whose Session::blocked_until_ms has passed.
 void retry_or_time_out(Engine& engine, Session& session);
 
+struct AwaitedKeys {
+  size_t all;
+  size_t even_if_deleted;
+};
+AwaitedKeys count_awaited_keys(Engine& engine);
+
 enum class WaitEnd : uint8_t { timeout, error, silence };
 // False if the client is not waiting.
 bool stop_waiting(Engine& engine, const Peer& peer, const ClientRecord& record, WaitEnd end);

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "redis-compat/blocking.h"
 #include "redis-compat/engine.h"
 #include "redis-compat/registry.h"
 #include "redis-compat/saving.h"
@@ -89,6 +90,9 @@ void write_clients_info(Info& info) {
   info.field("tracking_clients", tracking);
   info.field("pubsub_clients", subscribed);
   info.field("watching_clients", watching);
+  const AwaitedKeys awaited = count_awaited_keys(info.call.engine);
+  info.field("total_blocking_keys", awaited.all);
+  info.field("total_blocking_keys_on_nokey", awaited.even_if_deleted);
 }
 
 void write_memory_info(Info& info) {

@@ -1,17 +1,18 @@
 #include "redis-compat/text_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <filesystem>
+#include <tuple>
 
 #include "shm/descriptor.h"
 
 namespace shmdis::compat {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr size_t kMostFileBytes = 16 << 20;
 
 bool write_all(int descriptor, std::string_view text) {
@@ -43,6 +44,15 @@ std::string read_text_file(const std::string& path, const std::string& failure) 
   return read_text(file.get(), failure);
 }
 
+// A lone CR ends a line too, or a comment could swallow the password that follows it.
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  if (text.starts_with('\r')) text.remove_prefix(1);
+  if (text.starts_with('\n')) text.remove_prefix(1);
+  return line;
+}
+
 void for_each_line(std::string_view text, const std::string& source,
                    FunctionRef<void(size_t number, std::string_view line)> visit) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
@@ -50,22 +60,22 @@ void for_each_line(std::string_view text, const std::string& source,
     throw std::runtime_error(source + ": it holds zero bytes; save it as UTF-8 text");
   }
   for (size_t number = 1; !text.empty(); ++number) {
-    // A lone CR ends a line too, or a comment could swallow the password that follows it.
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    if (text.starts_with('\r')) text.remove_prefix(1);
-    if (text.starts_with('\n')) text.remove_prefix(1);
+    const std::string_view line = take_line(text);
     const size_t start = line.find_first_not_of(" \t\v\f");
     if (start != std::string::npos && line[start] != '#') visit(number, line);
   }
 }
 
-void replace_file(const std::string& path, std::string_view text) {
+void replace_file(const std::string& path, std::string_view text, Readers readers) {
   const std::filesystem::path target = std::filesystem::weakly_canonical(path);
   const std::string failure = "cannot write " + path;
   std::string draft = target.string() + ".tmp-XXXXXX";
   const shm::Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
   if (!file) shm::throw_errno(failure);
+  if (struct stat old{}; readers == Readers::as_before && ::stat(target.c_str(), &old) == 0) {
+    std::ignore = ::fchown(file.get(), old.st_uid, old.st_gid);  // only root may give a file away
+    ::fchmod(file.get(), old.st_mode & ALLPERMS);
+  }
   if (!write_all(file.get(), text) || ::fsync(file.get()) != 0 || ::rename(draft.c_str(), target.c_str()) != 0) {
     const int cause = errno;
     ::unlink(draft.c_str());

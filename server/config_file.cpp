@@ -119,6 +119,16 @@ class Loader {
     return std::move(*words);
   }
 
+  // A user may be defined only once in a file, but a later file overrides it, as CONFIG REWRITE needs.
+  void add_user_line(std::span<const std::string> words, const std::string& place) {
+    const auto file_of = [](const std::string& where) { return where.substr(0, where.rfind(':')); };
+    std::erase_if(user_lines_, [&](const auto& line) {
+      const auto& [earlier, earlier_place] = line;
+      return !words.empty() && !earlier.empty() && earlier[0] == words[0] && file_of(earlier_place) != file_of(place);
+    });
+    user_lines_.push_back({{words.begin(), words.end()}, place});
+  }
+
   // This comes last, since `requirepass` and `acl-pubsub-default` count wherever they stand.
   compat::Users read_users() const {
     compat::UserReader reader(settings_);
@@ -163,7 +173,7 @@ class Loader {
   void apply(std::span<const std::string> words, const std::string& place) {
     const std::string name = compat::lower_case(words[0]);
     if (name == "include") return include(words.subspan(1), place);
-    if (name == "user") return user_lines_.push_back({{words.begin() + 1, words.end()}, place});
+    if (name == "user") return add_user_line(words.subspan(1), place);
     const Directive* directive = compat::find_directive(name);
     if (directive == nullptr) fail(place, describe_unknown(name));
     const std::string previous_dir = settings_.dir;

@@ -1,4 +1,4 @@
-#include <system_error>
+#include <stdexcept>
 
 #include "redis-compat/config_rewrite.h"
 #include "redis-compat/engine.h"
@@ -43,11 +43,11 @@ void rewrite(Call& call) {
   const auto write_file = [&engine = call.engine]() -> Refusal {
     try {
       engine.refresh();
-      rewrite_config_file(engine.settings());
+      rewrite_config_file(engine.settings(), engine.access().users());
       return std::nullopt;
-    } catch (const std::system_error& error) {
+    } catch (const std::runtime_error& error) {
       engine.host().warn(fmt::format("CONFIG REWRITE failed: {}", error.what()));
-      return error.code().message();
+      return error.what();
     }
   };
   if (call.caller != Call::Caller::client) {

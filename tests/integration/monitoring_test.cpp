@@ -127,5 +127,21 @@ TEST(ConfigRewrite, KeepsWhatTheUserWrote) {
   EXPECT_EQ(server.connect()("CONFIG GET masterauth")[1], "a \"b\"\nc");
 }
 
+TEST(Monitoring, RewritingTheConfigurationKeepsUsers) {
+  const ScratchDirectory directory;
+  write_file(directory / "users.conf", "user included on nopass +get\n");
+  write_file(directory / "shmdis.conf", "user gone on\ninclude " + directory / "users.conf" + "\n");
+  Server server({directory / "shmdis.conf"});
+  Client client = server.connect();
+  EXPECT_EQ(client({"ACL", "SETUSER", "web", "on", ">secret", "~it's:*", "+@read", "(~\"b\" +set)"}), "OK");
+  EXPECT_EQ(client("ACL SETUSER included +set"), "OK");
+  EXPECT_EQ(client("ACL DELUSER gone").number(), 1);
+  const Reply users = client("ACL LIST");
+  EXPECT_EQ(client("CONFIG REWRITE"), "OK");
+  server.stop();
+  server.start();
+  EXPECT_EQ(server.connect()("ACL LIST"), users);
+}
+
 }  // namespace
 }  // namespace shmdis::test
