@@ -60,6 +60,9 @@ add_executable(shmdis-server server/server_main.cpp)
 add_executable(shmdis server/tool_main.cpp)
 target_link_libraries(shmdis-server PRIVATE shmdis_server)
 target_link_libraries(shmdis PRIVATE shmdis_server)
+install(TARGETS shmdis-server shmdis)
+
+add_subdirectory(client)
 
 if(SHMDIS_TESTS)
   enable_testing()

@@ -55,6 +55,8 @@ void end_wait(Engine& engine, const Peer& peer, const ClientRecord& record, std:
 std::optional<int64_t> serve(Engine& engine, const partition::Database& database, const Note& note) {
   shm::Transaction& transaction = engine.transaction();
   const Peer& peer = engine.peer_of(note.identity);
+  // What is handed to the dead is lost, and nobody watches over a guest, or over workers when their server is gone.
+  if (engine.is_guest() || is_guest_identity(note.identity)) transaction.recover(note.identity % shm::kSlots);
   transaction.lock(peer.lock);
   if (!is_current(transaction, note.identity)) return kNoDeadline;
   const auto& record = transaction.at<ClientRecord>(note.who);
@@ -63,6 +65,7 @@ std::optional<int64_t> serve(Engine& engine, const partition::Database& database
 
   Session stand_in;
   stand_in.id = record.id;
+  stand_in.attached = is_guest_identity(note.identity);
   stand_in.database = &database;
   stand_in.labels = labels_of(transaction, record);
   // Its rights may have changed while it waited. If its user is gone, it is about to be closed.

@@ -55,6 +55,7 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("dict", {ValueKind::lines}, kDictionariesField).fixed(),
     acts("partition-ranges", {ValueKind::lines}, kRangesField).fixed(),
     acts("shm-dir", kText, kField<&S::shm_dir>).fixed(),
+    acts("shm-group", kText, kField<&S::shm_group>).fixed(),
     acts("shm-keep", kBoolean, kField<&S::shm_keep>).fixed(),
     acts("rdb-dialect", choice("redis, valkey"), kField<&S::rdb_dialect>),
     acts("shm-dir-defaulted", kBoolean, kField<&S::shm_dir_defaulted>).derived(),

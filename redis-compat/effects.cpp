@@ -6,6 +6,7 @@
 #include "redis-compat/engine.h"
 #include "redis-compat/migration.h"
 #include "redis-compat/notifications.h"
+#include "shm/futex.h"
 
 namespace shmdis::compat {
 namespace {
@@ -121,7 +122,8 @@ void Effects::clear() {
 
 void Effects::ring_doorbells() {
   for (const uint32_t slot : unrung_slots_) {
-    if (engine_.peer_of(slot).doorbell_rung.exchange(1) == 0) engine_.host().ring(slot);
+    std::atomic<uint32_t>& rung = engine_.peer_of(slot).doorbell_rung;
+    if (rung.exchange(1) == 0) is_guest_identity(slot) ? shm::wake_sleeper(rung) : engine_.host().ring(slot);
   }
   unrung_slots_.clear();
 }

@@ -60,6 +60,7 @@ class Effects final : public partition::Observer {
 
   // Whether any was sent to this thread since it last asked.
   bool take_own_mail_notice() { return std::exchange(sent_to_self_, false); }
+  [[nodiscard]] bool has_unannounced_mail() const { return sent_to_self_ || !unrung_slots_.empty(); }
   // Tells the other threads that were sent mail.
   void ring_doorbells();
 

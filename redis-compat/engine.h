@@ -57,6 +57,11 @@ class Engine {
   // Runs requests in order and returns how many are done with. It stops early when the session halts, or has much
   // output.
   size_t run(Session& session, const resp::Batch& batch);
+  // Runs one request, unless that parks the session. `command` is null if there is none with that name and number of
+  // words. The caller first refreshes, delivers mail and reads the clock, as far as it needs to.
+  void run_one(Session& session, const Command* command, Words words);
+  // Answers a request with an error in place of running it.
+  void reject(Session& session, const Command* command, std::string_view error);
   // Ends the wait of a blocked session whose time is up. False if it must be tried again later.
   bool time_out(Session& session);
   // Copies the session's state to where other threads can see it.
@@ -67,6 +72,8 @@ class Engine {
   void deliver_mail();
   // Call every 100 ms, or sooner if it returns true.
   bool do_housekeeping();
+  // The part of it that no other thread can do for this one.
+  void do_own_chores();
 
   // For commands.
 
@@ -78,6 +85,7 @@ class Engine {
   [[nodiscard]] AccessControl& access() { return access_; }
   [[nodiscard]] RatePolicyCache& rate_policies() { return rate_policies_; }
   [[nodiscard]] Host& host() const { return host_; }
+  [[nodiscard]] bool is_guest() const { return is_guest_identity(transaction_.identity()); }
   [[nodiscard]] const CommandTable& commands() const { return commands_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const ServerState& state() const { return state_; }
@@ -152,13 +160,15 @@ class Engine {
   static bool over_limit(const Session& session);
   // Makes room in a crowded account, and says whether the command must be refused all the same.
   bool lacks_memory(const Session& session, const Command& command);
-  void reject(Session& session, const Command* command, std::string_view error);
 
   // engine_client_modes.cpp
   void screen_with_client_modes(Session& session, const Request& request);
   // Parks the session if a command with these flags must wait.
   bool held_by_pause(Session& session, uint32_t flags);
   void take_up_pause(const Pause& pause);
+
+  // engine_guests.cpp
+  void bury_dead();
 
   // engine_sessions.cpp
   void reload();
@@ -196,6 +206,8 @@ class Engine {
   Recorder recorder_{*this};
   RatePolicyCache rate_policies_;
   Pause pause_;
+  int64_t buried_ms_ = 0;
+  uint64_t mourned_deaths_ = 0;
   bool refusing_writes_ = false;
   bool holding_mail_ = false;
   bool has_mourned_ = false;  // for the thread that had this slot before

@@ -27,7 +27,8 @@ Engine::Engine(shm::Transaction& transaction, const partition::Catalog& catalog,
       peer_(claim_peer(keyspace_, state_)),
       host_(host),
       evictor_(keyspace_),
-      housekeeper_(keyspace_, evictor_, transaction.slot_index(), std::max(state_.workers, 1U)) {
+      housekeeper_(keyspace_, evictor_, is_guest() ? 0 : transaction.slot_index(),
+                   is_guest() ? 1 : std::max(state_.workers, 1U)) {
   keyspace_.set_observer(&effects_);
   transaction_.set_patience(kPatience);
 }
@@ -221,15 +222,22 @@ Session* Engine::find_session(uint64_t client_id) const {
   return found != sessions_.end() ? found->second : nullptr;
 }
 
-bool Engine::do_housekeeping() {
+void Engine::do_own_chores() {
   refresh();
   deliver_mail();  // a thread that died may not have rung
   if (!abandoned_watches_.empty() && try_transact([&] { remove_watches(*this, abandoned_watches_); })) {
     abandoned_watches_.clear();
   }
-  if (!has_mourned_) has_mourned_ = try_transact([&] { tracking_.mourn(); });
   access_.write_log();
   recorder_.tick();
+}
+
+bool Engine::do_housekeeping() {
+  do_own_chores();
+  keyspace_.read_clock();
+  if (!is_guest()) state_.tended_ms = keyspace_.now_ms();
+  if (is_guest() || transaction_.slot_index() == 0) bury_dead();
+  if (!has_mourned_) has_mourned_ = try_transact([&] { tracking_.mourn(); });
   bool more = false;
   try {
     more = note_sweeper_.step(keyspace_);

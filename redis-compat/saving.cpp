@@ -64,7 +64,7 @@ void apply_save_rules(Engine& engine) {
 void save_after_flush(const Call& call) {
   Engine& engine = call.engine;
   if (call.settings().save_rules.empty()) return call.reply.ok();
-  if (call.caller != Call::Caller::client) {
+  if (call.caller != Call::Caller::client || engine.is_guest()) {
     engine.effects().after_commit([&engine] { request_save(engine, false); });
     return call.reply.ok();
   }

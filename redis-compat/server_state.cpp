@@ -37,14 +37,18 @@ const Peer& claim_peer(partition::Keyspace& keyspace, const ServerState& state) 
     shm::poke(offset, offset | ServerState::kPublished);
   }
   const Peer& peer = *find_peer(transaction, state, index);
-  transaction.run([&] {
-    arena_of(keyspace, peer).clear();
-    transaction.set(peer.mailbox, {});
-    transaction.set(peer.first_client, 0);
-    transaction.set(peer.identity, transaction.identity());
-  });
+  transaction.run([&] { empty_peer(keyspace, state, peer, transaction.identity()); });
   peer.doorbell_rung = 0;
   return peer;
+}
+
+void empty_peer(partition::Keyspace& keyspace, const ServerState& state, const Peer& peer, uint64_t identity) {
+  shm::Transaction& transaction = keyspace.transaction();
+  arena_of(keyspace, peer).clear();
+  if (peer.first_client != 0) ++state.deaths;
+  transaction.set(peer.mailbox, {});
+  transaction.set(peer.first_client, 0);
+  transaction.set(peer.identity, identity);
 }
 
 const Peer* find_peer(const shm::Journal& journal, const ServerState& state, uint32_t slot_index) {

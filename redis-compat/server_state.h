@@ -18,12 +18,15 @@ inline constexpr uint32_t kSupervisorSlot = kMostWorkers;
 inline constexpr uint32_t kSaverSlot = kSupervisorSlot + 1;
 inline constexpr uint32_t kFirstGuestSlot = kSaverSlot + 1;
 
+// A guest is a thread of an application that has attached to the store. A slot's index will do as the identity.
+constexpr bool is_guest_identity(uint64_t identity) { return identity % shm::kSlots >= kFirstGuestSlot; }
+
 // What belongs to the thread in one slot. The next thread to take the slot frees all of it at once.
 struct Peer {
   alignas(shm::kCacheLineBytes) shm::Lock lock;  // after every partition's in order
   uint64_t identity;                             // of the transaction that these belong to
   shm::Mailbox mailbox;
-  mutable std::atomic<uint32_t> doorbell_rung;
+  mutable std::atomic<uint32_t> doorbell_rung;   // a guest sleeps on this word itself
   mutable std::atomic<uint64_t> loaded_version;  // the ServerState::version that its thread has taken up
   shm::Offset first_client;
   shm::Heap heap;  // mail, and the clients' records
@@ -50,6 +53,8 @@ struct ServerState {
   uint32_t workers;
 
   alignas(shm::kCacheLineBytes) mutable std::atomic<uint64_t> last_client_id;
+  mutable std::atomic<int64_t> tended_ms;  // when a server last did housekeeping; 0 until one has finished starting
+  mutable std::atomic<uint64_t> deaths;    // of threads that still had clients, and so may have left notes
   SaveState saving;
   WorkerLoad loads[kMostWorkers];  // each written by its worker, with no journal
   Usage usages[kMostWorkers];
@@ -62,6 +67,8 @@ struct ServerState {
 const ServerState& open_server_state(partition::Keyspace& keyspace);
 // The peer for this thread's slot, emptied of its last owner's belongings. Runs its own transaction.
 const Peer& claim_peer(partition::Keyspace& keyspace, const ServerState& state);
+// Frees a peer's mail and clients, and hands it to a new owner, or with 0 to none.
+void empty_peer(partition::Keyspace& keyspace, const ServerState& state, const Peer& peer, uint64_t identity);
 // Null if the slot has never had one.
 const Peer* find_peer(const shm::Journal& journal, const ServerState& state, uint32_t slot_index);
 // In order of their locks. Includes those whose thread has gone.

@@ -72,6 +72,7 @@ struct Session {
   std::shared_ptr<const User> user;
   int64_t blocked_until_ms = 0;
   int64_t parked_since_ms = 0;
+  bool attached = false;  // it can read and write the store itself, so access control has no meaning for it
 
   TrackingOptions tracking;
   CommandQueue queue;

@@ -71,6 +71,7 @@ struct Settings {
   // The store. Loading the configuration fills in `shm_dir` and makes it absolute.
   std::string shm_dir;
   bool shm_dir_defaulted = false;
+  std::string shm_group;
   bool shm_keep = true;
   int partitions = 0;  // Zero: scaled to the budget.
   int databases = 16;

@@ -19,6 +19,7 @@ constexpr std::string_view kUsage = R"(Usage: shmdis-server [redis.conf] [-] [--
 Takes redis-server's configuration file and options; `-` reads more from standard input. Its own directives:
   --workers N      worker processes (default: one for each usable core)
   --shm-dir DIR    where the store lives (default: /dev/shm/shmdis-PORT)
+  --shm-group NAME let the members of this group attach to the store (default: only its owner)
   --shm-keep no    remove the store at exit
   --partitions N   hash partitions of each database (default: scaled to the memory)
 

@@ -82,7 +82,8 @@ Settings configure_dictionaries(partition::Keyspace& keyspace, Settings settings
   return settings;
 }
 
-// No worker is running, so nothing here needs a lock, and a start that is killed is simply made again.
+// No worker is running and guests only read these, so nothing here needs a lock,
+// and a start that is killed is simply made again.
 void begin_run(partition::Keyspace& keyspace, const compat::ServerState& shared, const Settings& settings,
                uint64_t capacity_bytes) {
   auto& state = const_cast<compat::ServerState&>(shared);
@@ -110,6 +111,7 @@ Store::Store(const Settings& settings) {
     segment_ = std::make_unique<shm::Segment>(settings.shm_dir, shm::Segment::Mode::create);
     transaction_ = claim_slot(*segment_, compat::kSupervisorSlot, kDyingTime);
   } while (segment_->deleted());
+  segment_->share_with(settings.shm_group);
   for (uint32_t index = 0; index <= compat::kSaverSlot; ++index) {
     if (index != compat::kSupervisorSlot && segment_->control().slots[index].pid != 0)
       claim_slot(*segment_, index, kWorkerDyingTime);
@@ -145,6 +147,7 @@ Store::Store(const Settings& settings) {
     throw StoreError(fmt::format("there is no room for the store at {}, which is limited by {}. {}", settings.shm_dir,
                                  capacity.limited_by, capacity.remedy));
   }
+  state_->tended_ms = partition::Keyspace::system_time_ms();
   for (const std::string& warning : warnings) log_warning("{}", warning);
   log_notice("The store at {} has {} keys in {}, and {} partitions", settings.shm_dir, keys,
              describe_size(segment_->held_bytes()), catalog_->partition_count);
@@ -161,13 +164,14 @@ void Store::close(bool keep) {
   for (uint32_t index = 0; index < state_->workers; ++index) transaction_->recover(index);
   transaction_.reset();
   const std::string& directory = segment_->directory();
-  if (segment_->deleted())
-    return log_warning("The files of the store at {} were deleted, so its data ends here", directory);
+  const bool was_deleted = segment_->deleted();
+  if (!keep && !was_deleted) shm::Segment::destroy(directory, compat::kFirstGuestSlot);
+  ++state_->version;  // so that attached programs look whether the store is still there
+  if (was_deleted) return log_warning("The files of the store at {} were deleted, so its data ends here", directory);
   if (keep) {
     return log_notice("The store at {0} keeps {1} of memory for the next start. To free it, run `shmdis destroy {0}`",
                       directory, describe_size(segment_->held_bytes()));
   }
-  shm::Segment::destroy(directory);
   log_notice("Removed the store at {}", directory);
 }
 

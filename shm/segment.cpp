@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <grp.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -14,6 +15,7 @@
 #include <filesystem>
 
 #include "shm/bytes.h"
+#include "shm/decimal.h"
 #include "shm/hash.h"
 
 namespace shmdis::shm {
@@ -38,7 +40,10 @@ uint64_t checksum_of(const Header& header) {
 }
 
 [[noreturn]] void throw_store_errno(std::string_view action, const std::string& directory) {
-  throw StoreError(fmt::format("cannot {} the store at {}: {}", action, directory, std::strerror(errno)));
+  const char* advice = errno == EACCES && action == "open"
+                           ? ". Only its owner may, and the members of the group that its server's --shm-group names"
+                           : "";
+  throw StoreError(fmt::format("cannot {} the store at {}: {}{}", action, directory, std::strerror(errno), advice));
 }
 
 [[noreturn]] void throw_damaged(const std::string& directory, std::string_view cause) {
@@ -54,11 +59,22 @@ void require_private(const struct stat& status, const std::string& path) {
     throw StoreError(
         fmt::format("{} belongs to another user (uid {}). Remove it or choose another --shm-dir", path, status.st_uid));
   }
-  if (!S_ISLNK(status.st_mode) && (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+  // Segment::share_with decides anew which group may write the files.
+  const mode_t forbidden = S_ISREG(status.st_mode) ? S_IWOTH : S_IWGRP | S_IWOTH;
+  if (!S_ISLNK(status.st_mode) && (status.st_mode & forbidden) != 0) {
     throw StoreError(
         fmt::format("{0} is writable by other users. Run `chmod go-w {0}` or choose another --shm-dir", path));
   }
 }
+
+gid_t group_id(const std::string& name) {
+  if (const group* found = getgrnam(name.c_str())) return found->gr_gid;  // NOLINT(concurrency-mt-unsafe)
+  const auto number = parse_integer(name);
+  if (!number || *number < 0 || *number >= UINT32_MAX) throw StoreError(fmt::format("there is no group '{}'", name));
+  return static_cast<gid_t>(*number);
+}
+
+std::string doorbell_name(uint32_t index) { return fmt::format("{}{}", kDoorbellPrefix, index); }
 
 bool set_slot_lock(const Descriptor& file, int16_t type, uint32_t first, uint32_t count) {
   struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = first, .l_len = count};
@@ -223,11 +239,12 @@ uint64_t Segment::held_bytes() const {
   return static_cast<uint64_t>(status_of(control_file_).st_blocks + status_of(data_file_).st_blocks) * 512;
 }
 
-void Segment::destroy(const std::string& directory) {
+void Segment::destroy(const std::string& directory, uint32_t slots) {
   if (!exists(directory)) throw StoreError(fmt::format("there is no store at {}", directory));
   const Descriptor file = open_control(directory);
-  if (file && !try_lock_slots(file, 0, kSlots)) {
-    throw StoreError(fmt::format("the store at {} is in use. Stop its server first", directory));
+  if (file && !try_lock_slots(file, 0, slots)) {
+    throw StoreError(
+        fmt::format("the store at {} is in use. Stop its server first, and the programs attached to it", directory));
   }
   for (const auto& entry : std::filesystem::directory_iterator(directory)) {
     const std::string name = entry.path().filename();
@@ -239,6 +256,20 @@ void Segment::destroy(const std::string& directory) {
 }
 
 bool Segment::deleted() const { return status_of(control_file_).st_nlink == 0 || status_of(data_file_).st_nlink == 0; }
+
+void Segment::share_with(const std::string& group) const {
+  const gid_t id = group.empty() ? static_cast<gid_t>(-1) : group_id(group);
+  const mode_t file_mode = group.empty() ? 0600 : 0660;
+  const auto share = [&](const Descriptor& file, mode_t mode) {
+    if (fchown(file.get(), static_cast<uid_t>(-1), id) != 0 || fchmod(file.get(), mode) != 0) {
+      throw_store_errno(fmt::format("give the group '{}', of which this user must be a member,", group), directory_);
+    }
+  };
+  share(control_file_, file_mode);
+  share(data_file_, file_mode);
+
+  if (!group.empty()) share(directory_file_, (status_of(directory_file_).st_mode & ALLPERMS) | S_IRGRP | S_IXGRP);
+}
 
 bool Segment::back(Offset start, uint64_t size_bytes) const {
   const Offset data_start = control().header.data_start;
@@ -271,12 +302,25 @@ Descriptor Segment::reopen_control() const {
   return file;
 }
 
+// A writer that is also a reader never gets SIGPIPE.
+Descriptor Segment::find_doorbell(uint32_t index) const {
+  constexpr int kFlags = O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW;
+  return Descriptor(openat(directory_file_.get(), doorbell_name(index).c_str(), kFlags));
+}
+
 Descriptor Segment::open_doorbell(uint32_t index) const {
-  const std::string name = fmt::format("{}{}", kDoorbellPrefix, index);
-  mkfifoat(directory_file_.get(), name.c_str(), S_IRUSR | S_IWUSR);
-  Descriptor file(openat(directory_file_.get(), name.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC | O_NOFOLLOW));
-  if (!file) throw_store_errno("make a doorbell in", directory_);
+  mkfifoat(directory_file_.get(), doorbell_name(index).c_str(), S_IRUSR | S_IWUSR);
+  Descriptor file = find_doorbell(index);
+  const struct stat control = status_of(control_file_);
+  if (!file || fchown(file.get(), static_cast<uid_t>(-1), control.st_gid) != 0 ||
+      fchmod(file.get(), control.st_mode & ACCESSPERMS) != 0) {
+    throw_store_errno("make a doorbell in", directory_);
+  }
   return file;
+}
+
+void Segment::ring_doorbell(uint32_t index) const {
+  if (const Descriptor file = find_doorbell(index)) std::ignore = write(file.get(), "", 1);
 }
 
 bool try_lock_slots(const Descriptor& control_file, uint32_t first, uint32_t count) {

@@ -37,8 +37,8 @@ class Segment {
   static bool in_use(const std::string& directory);
   // The memory that a store's files hold.
   static uint64_t held_bytes(const std::string& directory);
-  // Removes a store in any state, and nothing else. Throws StoreError if it is in use.
-  static void destroy(const std::string& directory);
+  // Removes a store in any state, and nothing else. Throws StoreError if one of its first `slots` is in use.
+  static void destroy(const std::string& directory, uint32_t slots = kSlots);
 
   [[nodiscard]] const char* base() const { return base_; }
   [[nodiscard]] const Control& control() const { return *reinterpret_cast<const Control*>(base_); }
@@ -46,6 +46,8 @@ class Segment {
   [[nodiscard]] const std::string& directory() const { return directory_; }
   [[nodiscard]] uint64_t held_bytes() const;
   [[nodiscard]] bool deleted() const;
+  // Lets the members of a group, given by name or number, open the store. With none, only its owner may.
+  void share_with(const std::string& group) const;
 
   // Puts memory behind a range, so that touching it cannot raise SIGBUS. False if there is none to be had.
   [[nodiscard]] bool back(Offset start, uint64_t size_bytes) const;
@@ -58,10 +60,13 @@ class Segment {
   [[nodiscard]] Descriptor reopen_control() const;
   // Opens a FIFO in the store's directory for reading and writing, making it if need be.
   [[nodiscard]] Descriptor open_doorbell(uint32_t index) const;
+  // For one who does not keep it open. Never waits, whether or not anyone listens.
+  void ring_doorbell(uint32_t index) const;
 
  private:
   void open_files(Mode mode);
   void format() const;
+  [[nodiscard]] Descriptor find_doorbell(uint32_t index) const;
   [[nodiscard]] Header read_header() const;
   void map(const Header& header);
 

@@ -20,7 +20,7 @@ constexpr std::array kCounters = {&Statistics::command_denials, &Statistics::key
                                   &Statistics::channel_denials};
 
 void attach(Session& session, std::shared_ptr<const User> user) {
-  session.modes = (session.modes & ~kRestricted) | (user->may_do_everything() ? 0 : kRestricted);
+  session.modes = (session.modes & ~kRestricted) | (user->may_do_everything() || session.attached ? 0 : kRestricted);
   session.user = std::move(user);
 }
 
@@ -95,7 +95,7 @@ void AccessControl::adopt(Users users) {
 
 bool AccessControl::review(Session& session) const {
   std::shared_ptr<const User> user = users_->find(session.user->name());
-  if (user == session.user) return true;
+  if (user == session.user || session.attached) return true;
   if (!user || user->serial() != session.user->serial()) return false;
   attach(session, std::move(user));
   return may_keep_subscriptions(session);
@@ -103,7 +103,7 @@ bool AccessControl::review(Session& session) const {
 
 void AccessControl::greet(Session& session) const {
   attach(session, users_->find(kDefaultUser));
-  if (!is_open_) session.modes |= kUnauthenticated;
+  if (!is_open_ && !session.attached) session.modes |= kUnauthenticated;
 }
 
 bool AccessControl::impersonate(Session& session, std::string_view name) const {
@@ -179,6 +179,7 @@ bool AccessControl::log_in(const Call& call, std::string_view name, std::string_
 void AccessControl::log_out(const Call& call) const { become(call, users_->find(kDefaultUser), is_open_); }
 
 void AccessControl::become(const Call& call, std::shared_ptr<const User> user, bool logged_in) const {
+  if (call.session.attached) return;
   keep_login_for_undo(call);
   set_label(call, &ClientLabels::user, user->name());
   attach(call.session, std::move(user));
