@@ -128,7 +128,7 @@ void set_limits(const Account& account, const Limits& limits) {
   const uint64_t pages = limits.limit_bytes / shm::kPageBytes;
   shm::poke(account.budget.limit_pages, pages);
   shm::poke(account.crowded_pages, crowded_pages_for(pages, limits.policy));
-  __atomic_store(const_cast<Policy*>(&account.policy), &limits.policy, __ATOMIC_RELEASE);
+  std::atomic_ref(const_cast<Policy&>(account.policy)).store(limits.policy, std::memory_order_release);
   shm::poke(account.samples, limits.samples);
   shm::poke(account.lfu_log_factor, limits.lfu_log_factor);
   shm::poke(account.lfu_decay_minutes, limits.lfu_decay_minutes);
