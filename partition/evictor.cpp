@@ -12,6 +12,8 @@ constexpr size_t kSampleRunKeys = 32;
 // A few large keys are worth a closer look than the sample count asks for.
 constexpr uint64_t kLeastSampleShare = 32;
 constexpr unsigned kMostDoublings = 22;
+// After this many samples with no victim in them, the keys are taken to be all locks.
+constexpr unsigned kMostBarrenSamples = 64;
 
 bool volatile_only(Policy policy) {
   return policy == Policy::volatile_lru || policy == Policy::volatile_lfu || policy == Policy::volatile_random ||
@@ -25,6 +27,10 @@ uint64_t evictable_keys(const Partition& partition, Policy policy) {
   if (!volatile_only(policy)) return data.table.size();
   const uint64_t marked = data.table.marked_size();
   return marked - std::min(marked, shm::peek(data.only_part_deadline_keys));
+}
+
+bool is_held_lock(const Entry& entry, int64_t now_ms) {
+  return entry.type == Type::lock && entry.deadline_ms() >= now_ms;
 }
 
 uint64_t score_of(const Account& account, const Entry& entry, int64_t now_ms, shm::Random& random) {
@@ -119,10 +125,10 @@ bool Evictor::reclaim(const Account& account, uint64_t goal_pages, bool thorough
 
 bool Evictor::choose_victims(const Account& account) {
   const size_t samples = is_random(account.policy) ? 1 : std::max(account.samples, 1U);
-  while (victims_.empty()) {
+  for (unsigned barren = 0; victims_.empty(); ++barren) {
     uint64_t total = 0;
     for (const Place& place : places_) total += evictable_keys(*place.partition, account.policy);
-    if (total == 0) return false;
+    if (total == 0 || barren == kMostBarrenSamples) return false;
 
     // Runs are drawn at evenly spaced ranks. With few keys, they all are looked at.
     const size_t wanted = kVictimsAtOnce * samples;
@@ -157,6 +163,7 @@ void Evictor::sample(const Account& account, Place place, size_t count) {
     for (const shm::Offset offset : sampled_) {
       const Entry& entry = keyspace_.entry_at(offset);
       if (with_deadline && entry.deadline_ms() == kNoDeadline) continue;
+      if (is_held_lock(entry, keyspace_.now_ms())) continue;
       victims_.push_back({place, keyspace_.hasher()(offset), offset,
                           score_of(account, entry, keyspace_.now_ms(), keyspace_.random()), entry.access});
     }
@@ -174,7 +181,7 @@ void Evictor::evict(const Account& account, const Victim& victim) {
     const auto is_victim = [&](shm::Offset offset) { return offset == victim.entry; };
     if (partition.data.table.find(keyspace_.base(), victim.hash, is_victim) == 0) return;
     Item item = keyspace_.item_at(database, partition, partition.data, victim.entry);
-    if (item.entry().access != victim.access) return;
+    if (item.entry().access != victim.access || is_held_lock(item.entry(), keyspace_.now_ms())) return;
     if (volatile_only(account.policy) && item.deadline_ms() == kNoDeadline) return;
     const uint8_t size_class = shm::size_class_of(item.entry().size());
     frees_span =

@@ -1,6 +1,7 @@
 #include "redis-compat/rdb/snapshot_reader.h"
 
 #include "partition/repartition.h"
+#include "partition/values/lock_value.h"
 #include "redis-compat/expiry_options.h"
 #include "redis-compat/rdb/crc64.h"
 #include "redis-compat/rdb/extras.h"
@@ -122,6 +123,8 @@ class Loader {
   void read_aux() {
     const std::string name = reader_.string();
     std::string value = reader_.string();
+    if (name == kOwnKeyField) return read_own_key(value);
+    if (name == kLockTokenField) partition::raise_token_floor(keyspace_.catalog(), parse_integer(value).value_or(0));
     const auto extra = std::ranges::find(all_extras(), name, &Extra::name);
     if (extra == all_extras().end()) {
       loaded_.aux[name] = std::move(value);
@@ -134,6 +137,19 @@ class Loader {
   }
 
   void read_library() { throw Unsupported("it has function libraries"); }
+
+  void read_own_key(std::string_view field) {
+    const Reader outer = std::exchange(reader_, Reader(field));
+    try {
+      deadline_ms_ = reader_.fixed<int64_t>();
+      read_key(reader_.tag());
+    } catch (const FormatError&) {
+      reader_ = outer;
+      name_.reset();  // it is a view of the field
+      throw;
+    }
+    reader_ = outer;
+  }
 
   void read_key(Tag tag) {
     name_ = reader_.string(name_scratch_);
