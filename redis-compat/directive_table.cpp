@@ -58,6 +58,9 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("shm-group", kText, kField<&S::shm_group>).fixed(),
     acts("shm-keep", kBoolean, kField<&S::shm_keep>).fixed(),
     acts("rdb-dialect", choice("redis, valkey"), kField<&S::rdb_dialect>),
+    acts("admin-port", kPort, kField<&S::admin_port>).fixed(),
+    acts("admin-bind", kText, kField<&S::admin_bind>).fixed(),
+    acts("admin-token", kText, kField<&S::admin_token>).fixed(),
     acts("shm-dir-defaulted", kBoolean, kField<&S::shm_dir_defaulted>).derived(),
     acts("config-file", kText, kField<&S::config_file>).derived(),
 

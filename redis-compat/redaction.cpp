@@ -26,7 +26,7 @@ std::vector<std::string_view> redact(const CommandRow& command, Words words) {
     hide_after("auth2", 6, 2);
   } else if (name == "config|set") {
     for (const char* secret : {"requirepass", "masterauth", "masteruser", "primaryauth", "primaryuser",
-                               "tls-key-file-pass", "tls-client-key-file-pass"}) {
+                               "tls-key-file-pass", "tls-client-key-file-pass", "admin-token"}) {
       hide_after(secret, 2, 1);
     }
   }

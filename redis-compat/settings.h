@@ -51,6 +51,11 @@ struct Settings {
   uint64_t client_query_buffer_limit_bytes = 1 << 30;
   uint64_t proto_max_bulk_len = 512 << 20;
 
+  // The HTTP admin endpoint.
+  int admin_port = 0;
+  std::string admin_bind = "127.0.0.1";
+  std::string admin_token;
+
   // Access.
   std::string requirepass;
   std::string aclfile;

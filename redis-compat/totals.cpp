@@ -28,9 +28,11 @@ double CommandTotals::percentile_ns(double percent) const {
   return static_cast<double>(Durations::bucket_end_ns(bucket));
 }
 
-Totals::Totals(Engine& engine) : engine_(engine) {
-  const uint64_t epoch = engine.state().statistics_epoch;
-  for (const Peer* peer : all_peers(engine.transaction(), engine.state())) {
+Totals::Totals(Engine& engine) : Totals(engine.keyspace(), engine.state()) {}
+
+Totals::Totals(partition::Keyspace& keyspace, const ServerState& state) : keyspace_(keyspace), state_(state) {
+  const uint64_t epoch = state.statistics_epoch;
+  for (const Peer* peer : all_peers(keyspace.transaction(), state)) {
     if (peek(peer->statistics.epoch) == epoch) threads_.push_back(&peer->statistics);
   }
 }
@@ -43,13 +45,13 @@ uint64_t Totals::operator()(uint64_t Statistics::*counter) const {
 
 uint64_t Totals::operator()(uint64_t Usage::*gauge) const {
   uint64_t total = 0;
-  for (const Usage& usage : engine_.state().usages) total += peek(usage.*gauge);
+  for (const Usage& usage : state_.usages) total += peek(usage.*gauge);
   return total;
 }
 
 uint64_t Totals::operator()(uint64_t partition::Census::*figure) const {
   uint64_t total = 0;
-  for (const partition::Database* database : engine_.keyspace().databases()) total += take_census(*database).*figure;
+  for (const partition::Database* database : keyspace_.databases()) total += take_census(*database).*figure;
   return total;
 }
 
@@ -72,15 +74,15 @@ CommandTotals Totals::of_command(uint16_t id) const {
 }
 
 MemoryTotals Totals::memory() const {
-  partition::Keyspace& keyspace = engine_.keyspace();
+  partition::Keyspace& keyspace = keyspace_;
   const shm::Transaction& transaction = keyspace.transaction();
-  MemoryTotals memory{.used_bytes = note_used_memory(keyspace, engine_.state())};
-  memory.peak_bytes = std::max(memory.used_bytes, engine_.state().peak_bytes.load());
+  MemoryTotals memory{.used_bytes = note_used_memory(keyspace, state_)};
+  memory.peak_bytes = std::max(memory.used_bytes, state_.peak_bytes.load());
   memory.system_bytes = shm::kPageBytes * (peek(keyspace.catalog().system.budget.used_pages) +
                                            peek(transaction.control().root_budget.used_pages));
   memory.store_bytes = transaction.segment().held_bytes();
   memory.private_bytes = (*this)(&Usage::private_bytes);
-  for_each_client(keyspace, engine_.state(), [&](const Peer&, const ClientRecord& record) {
+  for_each_client(keyspace, state_, [&](const Peer&, const ClientRecord& record) {
     const ClientRecord::Activity& activity = record.activity;
     memory.client_bytes += activity.unparsed_bytes + activity.queued_bytes + activity.unsent_bytes;
   });

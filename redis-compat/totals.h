@@ -33,6 +33,7 @@ struct MemoryTotals {
 
 class Totals {
  public:
+  Totals(partition::Keyspace& keyspace, const ServerState& state);
   explicit Totals(Engine& engine);
 
   // Those of the threads that have counted since the last reset.
@@ -45,7 +46,8 @@ class Totals {
   [[nodiscard]] MemoryTotals memory() const;
 
  private:
-  Engine& engine_;
+  partition::Keyspace& keyspace_;
+  const ServerState& state_;
   std::vector<const Statistics*> threads_;
 };
 

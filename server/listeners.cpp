@@ -14,6 +14,7 @@
 #include <stdexcept>
 
 #include "server/config_file.h"
+#include "server/log.h"
 
 namespace shmdis::server {
 namespace {
@@ -40,13 +41,13 @@ bool retry_while_in_use(const Attempt& attempt) {
   return true;
 }
 
-std::optional<Listener> listen_tcp(std::string host, const compat::Settings& settings) {
+std::optional<Listener> listen_tcp(std::string host, int port_number, const compat::Settings& settings) {
   const bool optional = host.starts_with('-');
   if (optional) host.erase(0, 1);
   if (host == "*") host = "0.0.0.0";
   if (host == "::*") host = "::";
   const bool is_ipv6 = host.find(':') != std::string::npos;
-  const std::string port = std::to_string(settings.port);
+  const std::string port = std::to_string(port_number);
   const std::string address = (is_ipv6 ? '[' + host + ']' : host) + ':' + port;
   const std::string failure = "cannot listen on " + address;
 
@@ -110,7 +111,9 @@ std::vector<Listener> open_listeners(const compat::Settings& settings) {
   std::vector<Listener> listeners;
   if (settings.port != 0) {
     for (const std::string& host : settings.bind) {
-      if (std::optional<Listener> listener = listen_tcp(host, settings)) listeners.push_back(std::move(*listener));
+      if (std::optional<Listener> listener = listen_tcp(host, settings.port, settings)) {
+        listeners.push_back(std::move(*listener));
+      }
     }
   }
   if (!settings.unixsocket.empty()) listeners.push_back(listen_unix(settings));
@@ -118,6 +121,13 @@ std::vector<Listener> open_listeners(const compat::Settings& settings) {
     throw std::runtime_error("nowhere to listen: give a port and a bind address that this host has, or a unixsocket");
   }
   return listeners;
+}
+
+std::optional<Listener> open_admin_listener(const compat::Settings& settings) {
+  if (settings.admin_port == 0) return std::nullopt;
+  if (!settings.admin_token.empty()) return listen_tcp(settings.admin_bind, settings.admin_port, settings);
+  log_warning("admin-port {} stays closed, because there is no admin-token", settings.admin_port);
+  return std::nullopt;
 }
 
 void remove_socket_file(const std::vector<Listener>& listeners) {

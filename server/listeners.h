@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct Listener {
 //
 // Returns at least one listener, or throws std::runtime_error naming the address and the cause.
 std::vector<Listener> open_listeners(const compat::Settings& settings);
+
+// The same for the HTTP admin endpoint, if it has a port and a token.
+std::optional<Listener> open_admin_listener(const compat::Settings& settings);
 
 // Removes the Unix socket's file, for the process that opened the listeners to call at shutdown. Destruction does not,
 // because forked workers destroy their own copies.

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "server/admin/admin.h"
 #include "server/capacity.h"
 #include "server/config_file.h"
 #include "server/log.h"
@@ -22,6 +23,7 @@ Takes redis-server's configuration file and options; `-` reads more from standar
   --shm-group NAME let the members of this group attach to the store (default: only its owner)
   --shm-keep no    remove the store at exit
   --partitions N   hash partitions of each database (default: scaled to the memory)
+  --admin-port N   serve metrics, limits and a status page over HTTP; needs --admin-token TOKEN
 
 Example: shmdis-server --port 6380 --maxmemory 256mb --maxmemory-policy allkeys-lru
 )";
@@ -80,8 +82,13 @@ void serve(compat::Settings settings, std::optional<Daemon>& daemon) {
   std::vector<Listener> listeners = open_listeners(settings);
   std::string addresses;
   for (const Listener& listener : listeners) addresses += (addresses.empty() ? "" : ", ") + listener.address;
+  const std::optional<Listener> admin_listener = open_admin_listener(settings);
   Store store(settings);
   Supervisor supervisor(store, std::move(listeners), settings);
+  if (admin_listener) {
+    supervisor.add(admin_service(store.catalog(), admin_listener->socket, settings.admin_token));
+    log_notice("The admin page is at http://{}/", admin_listener->address);
+  }
   if (!settings.pidfile.empty() && !(std::ofstream(settings.pidfile) << getpid() << std::endl)) {
     log_warning("Cannot write the pidfile {}: {}", settings.pidfile, strerror(errno));
   }
