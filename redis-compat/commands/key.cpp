@@ -147,9 +147,17 @@ void keys(Call& call) {
   if (options.pattern.find_first_of("*?[\\") == std::string_view::npos) {
     if (const Item item = call.keyspace.find(call.database, call.key(1))) add(item.entry());
   } else {
-    uint64_t cursor = 0;
-    while ((cursor = partition::scan(call.keyspace, call.database, cursor, kKeysPerStep, add)) != 0) {
+    uint64_t cursor = partition::scan(call.keyspace, call.database, 0, kKeysPerStep, add);
+    const uint64_t version = call.database.version;
+    while (cursor != 0 && call.database.version == version) {
       if (call.caller == Call::Caller::client) call.engine.checkpoint();
+      cursor = partition::scan(call.keyspace, call.database, cursor, kKeysPerStep, add);
+    }
+    // A scan repeats keys when the layout changes under it, so start again and keep the locks.
+    if (call.database.version != version) {
+      call.reply.buffer().truncate(static_cast<size_t>(start));
+      count = 0;
+      partition::scan(call.keyspace, call.database, 0, SIZE_MAX, add);
     }
   }
   call.reply.finish_array(start, count);
