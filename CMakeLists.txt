@@ -38,6 +38,13 @@ pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(lzf REQUIRED IMPORTED_TARGET liblzf)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
+# Lua is linked statically, to stay apart from any other Lua in the process, and as C++, so that its errors run our
+# destructors. The archive refers to the standard streams as only a program can, so libshmdis needs those renamed.
+find_library(lua_archive liblua5.1-c++.a REQUIRED)
+set(lua ${PROJECT_BINARY_DIR}/liblua.a)
+execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym stdin=shmdis_lua_stdin --redefine-sym stdout=shmdis_lua_stdout
+  --redefine-sym stderr=shmdis_lua_stderr --preserve-dates ${lua_archive} ${lua} COMMAND_ERROR_IS_FATAL ANY)
+
 # One library for each layer. A layer links only to those before it.
 function(add_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -54,7 +61,7 @@ endfunction()
 add_layer(shmdis_shm shm fmt::fmt PkgConfig::xxhash)
 add_layer(shmdis_partition partition shmdis_shm)
 add_layer(shmdis_resp resp fmt::fmt)
-add_layer(shmdis_compat redis-compat shmdis_partition shmdis_resp PkgConfig::crypto PkgConfig::lzf)
+add_layer(shmdis_compat redis-compat shmdis_partition shmdis_resp PkgConfig::crypto PkgConfig::lzf ${lua})
 add_layer(shmdis_server server shmdis_compat PkgConfig::uv PkgConfig::httplib)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS server/admin/page.html)

@@ -66,7 +66,9 @@ class Guest final : public compat::Session, private compat::Host {
   void ring(uint32_t slot_index) override;
   void apply(const compat::Settings& /*settings*/) override;
   void warn(std::string_view /*message*/) override {}
-  void call_supervisor() override {}  // it looks for work several times a second
+  void log(compat::LogLevel /*level*/, std::string_view /*message*/) override {}
+  void serve_aside(const compat::Session& /*running*/) override {}  // it has no other session
+  void call_supervisor() override {}                                // it looks for work several times a second
   void shut_down() override;
   void repeat(std::function<bool()> attempt) override;
   void exchange(compat::Exchange& exchange, std::function<void()> done) override;

@@ -120,6 +120,7 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("notify-keyspace-events", kText, kEventClassesField),
     acts("tracking-table-max-keys", integer(), kField<&S::tracking_table_max_keys>),
     acts("busy-reply-threshold", integer(), kField<&S::busy_reply_threshold_ms>).or_named("lua-time-limit"),
+    acts("lua-memory-limit", memory(kMebibyte), kField<&S::lua_memory_limit_bytes>),
     acts("slowlog-log-slower-than", integer(-1), kField<&S::slowlog_log_slower_than_us>),
     acts("slowlog-max-len", integer(), kField<&S::slowlog_max_len>),
     acts("slowlog-entry-max-argc", integer(2, kIntMax), kField<&S::slowlog_entry_max_argc>),

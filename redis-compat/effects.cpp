@@ -68,6 +68,12 @@ void Effects::roll_back(const Mark& mark) {
   commit_actions_.resize(mark.commit_actions);
 }
 
+void Effects::conclude(const Mark& mark) {
+  undo_actions_.resize(mark.undo_actions);
+  for (size_t index = mark.commit_actions; index < commit_actions_.size(); ++index) commit_actions_[index]();
+  commit_actions_.resize(mark.commit_actions);
+}
+
 void Effects::committing() {
   partition::Keyspace& keyspace = engine_.keyspace();
   // Serving one key may make others ready.

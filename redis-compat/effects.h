@@ -53,6 +53,8 @@ class Effects final : public partition::Observer {
     return {letters_.size(), ready_keys_.size(), commit_actions_.size(), undo_actions_.size()};
   }
   void roll_back(const Mark& mark);
+  // Makes final what was done to private state since the mark, whatever becomes of the transaction.
+  void conclude(const Mark& mark);
   // Serves the clients that wait for keys which have changed, then posts the mail.
   void committing() override;
   void committed() override;

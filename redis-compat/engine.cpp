@@ -69,6 +69,9 @@ template <class Visit>
 }
 
 size_t Engine::run(Session& session, const resp::Batch& batch) {
+  if (state_.scripts.busy_generation.load(std::memory_order_acquire) != calm_generation_) [[unlikely]] {
+    if (const auto done = run_if_busy(session, batch)) return *done;
+  }
   refresh();
   if (!peer_.mailbox.empty()) deliver_mail();
   keyspace_.read_clock();
@@ -177,7 +180,9 @@ void Engine::note_large_reply(Session& session, const Request& request) {
   }
 }
 
-void Engine::perform_screened(Session& session, const Request& request) { perform(session, request); }
+void Engine::perform_screened(Session& session, const Request& request) {
+  aside_ ? perform_aside(session, request) : perform(session, request);
+}
 
 void Engine::commit_with_effects(Session& session, const Command& command, size_t reply_size) {
   effects_.committing();
@@ -220,9 +225,9 @@ void Engine::recover(Session& session, const Request& request, size_t reply_size
       } catch (const CommandError& error) {
         fail_command(session, command, reply_size, error);
         break;
-      } catch (const shm::Busy&) {
+      } catch (const shm::Busy& busy) {
         undo(session, reply_size);
-        session.modes |= kParked;
+        park(session, command, busy.owner_slot);
         break;
       } catch (const std::bad_alloc&) {
         undo(session, reply_size);
@@ -325,7 +330,10 @@ bool Engine::run_nested(Session& session, resp::Writer& reply, const Command& co
     return fail_alone(error.text);
   } catch (const shm::OutOfMemory&) {
     if (!last_attempt_ || !in_script || has_written_) throw;
-    return fail_alone(kOutOfMemory);
+    fail_alone(kOutOfMemory);
+    nested_calls_[call_index] = {command.id, false};
+    count(statistics().commands[command.id].rejected_calls);
+    return false;
   }
   has_written_ |= (command.flags & kWrite) != 0;
   return true;

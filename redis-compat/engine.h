@@ -18,8 +18,11 @@
 namespace shmdis::compat {
 
 struct Exchange;
+namespace scripting {
+struct Scripting;
+}
 
-// What an engine needs of the program that it runs in. None of these may call back into the engine.
+// What an engine needs of the program that it runs in. Only the last may call back into the engine.
 class Host {
  public:
   // The session has new output, may run commands again, or is to be closed.
@@ -28,6 +31,7 @@ class Host {
   virtual void ring(uint32_t slot_index) = 0;
   virtual void apply(const Settings& settings) = 0;
   virtual void warn(std::string_view message) = 0;
+  virtual void log(LogLevel level, std::string_view message) = 0;
   virtual void shut_down() = 0;
   // A save is wanted.
   virtual void call_supervisor() = 0;
@@ -35,6 +39,8 @@ class Host {
   virtual void repeat(std::function<bool()> attempt) = 0;
   // Carries out an exchange, which must last until `done` has been called, later and between transactions.
   virtual void exchange(Exchange& exchange, std::function<void()> done) = 0;
+  // While a script is busy: deals with whatever the other sessions have sent, without waiting.
+  virtual void serve_aside(const Session& running) = 0;
 
  protected:
   ~Host() = default;
@@ -84,6 +90,7 @@ class Engine {
   [[nodiscard]] Tracking& tracking() { return tracking_; }
   [[nodiscard]] AccessControl& access() { return access_; }
   [[nodiscard]] RatePolicyCache& rate_policies() { return rate_policies_; }
+  scripting::Scripting& scripting();
   [[nodiscard]] Host& host() const { return host_; }
   [[nodiscard]] bool is_guest() const { return is_guest_identity(transaction_.identity()); }
   [[nodiscard]] const CommandTable& commands() const { return commands_; }
@@ -103,6 +110,12 @@ class Engine {
   bool run_nested(Session& session, resp::Writer& reply, const Command& command, Words words, Call::Caller caller);
   // An error reply that undoes nothing.
   void reply_error(resp::Writer& reply, std::string_view text) const;
+  void count_failure(const Command& command) const { count(statistics().commands[command.id].failed_calls); }
+  static bool over_limit(const Session& session);
+  // Before a script's command: it is not to be refused for memory, just as if the script had already written.
+  void let_script_finish() { has_written_ = true; }
+  // From a busy script, between its commands: answers this thread's other sessions. No transaction starts meanwhile.
+  void serve_aside(const Session& running);
   // Halts a session, whose command gives no reply yet, until `end_wait` sends it OK or an error.
   void begin_wait(Session& session) { effects_.set(session.modes, session.modes | kAwaiting); }
   void end_wait(uint64_t client_id, std::string_view error = {});
@@ -157,9 +170,16 @@ class Engine {
   // engine_admission.cpp
   void screen(Session& session, const Request& request);
   std::string objection(Session& session, const Request& request);
-  static bool over_limit(const Session& session);
   // Makes room in a crowded account, and says whether the command must be refused all the same.
   bool lacks_memory(const Session& session, const Command& command);
+
+  // engine_busy.cpp
+  // Nothing if no script is busy.
+  std::optional<size_t> run_if_busy(Session& session, const resp::Batch& batch);
+  void perform_aside(Session& session, const Request& request);
+  void record_late_sessions();
+  // Parks a session whose command met a lock, or refuses the command if the holder has kept it too long.
+  void park(Session& session, const Command& command, uint32_t holder_slot);
 
   // engine_client_modes.cpp
   void screen_with_client_modes(Session& session, const Request& request);
@@ -172,6 +192,7 @@ class Engine {
 
   // engine_sessions.cpp
   void reload();
+  void record_session(Session& session, int descriptor);
   void send_mail();
   void deliver(uint64_t client_id, Mail kind, std::string_view payload);
 
@@ -208,6 +229,12 @@ class Engine {
   Pause pause_;
   int64_t buried_ms_ = 0;
   uint64_t mourned_deaths_ = 0;
+  std::shared_ptr<scripting::Scripting> scripting_;  // made on first use
+  uint64_t calm_generation_ = 0;  // the last SharedScripts::busy_generation in which no script was busy
+  bool aside_ = false;
+  std::vector<std::pair<uint64_t, int>> late_sessions_;  // ids and descriptors that connected aside, and have no record
+  uint32_t stalled_slot_ = 0;
+  int64_t stall_seen_ms_ = 0;
   bool refusing_writes_ = false;
   bool holding_mail_ = false;
   bool has_mourned_ = false;  // for the thread that had this slot before

@@ -70,7 +70,7 @@ std::string Engine::objection(Session& session, const Request& request) {
 
 bool Engine::over_limit(const Session& session) {
   const shm::Budget& budget = session.database->account->budget;
-  return shm::peek(budget.used_pages) > budget.limit_pages;
+  return shm::peek(budget.used_pages) > budget.limit_pages || budget.limit_pages == 0;
 }
 
 bool Engine::lacks_memory(const Session& session, const Command& command) {

@@ -44,6 +44,7 @@ void Engine::transact_patiently(FunctionRef<void()> work) {
 }
 
 bool Engine::try_transact(FunctionRef<void()> work) {
+  if (aside_) return false;
   try {
     keyspace_.transact(work);
   } catch (const shm::Busy&) {
@@ -61,6 +62,7 @@ void Engine::send_mail() {
 }
 
 void Engine::reload() {
+  if (aside_) return;
   version_ = state_.version.load();
   transact_patiently([&] { settings_ = load_settings(keyspace_, state_); });
   notified_classes_ = settings_.notify_keyspace_events;
@@ -87,7 +89,7 @@ void Engine::reload() {
 
 void Engine::connect(Session& session, int descriptor) {
   refresh();
-  keyspace_.read_clock();
+  if (!aside_) keyspace_.read_clock();
   session.id = ++state_.last_client_id;
   session.database = &keyspace_.open(0);
   session.activity.last_active_ms = keyspace_.now_ms();
@@ -96,6 +98,14 @@ void Engine::connect(Session& session, int descriptor) {
   if (refusing_writes_) session.modes |= kSaveFailed;
   sessions_.emplace(session.id, &session);
   count(statistics().connections_received);
+  if (aside_) {
+    late_sessions_.emplace_back(session.id, descriptor);
+  } else {
+    record_session(session, descriptor);
+  }
+}
+
+void Engine::record_session(Session& session, int descriptor) {
   try {
     transact_patiently([&] { session.record = &add_client(keyspace_, peer_, session.id, descriptor, session.labels); });
   } catch (const shm::OutOfMemory&) {
@@ -234,6 +244,7 @@ void Engine::do_own_chores() {
 
 bool Engine::do_housekeeping() {
   do_own_chores();
+  record_late_sessions();
   keyspace_.read_clock();
   if (!is_guest()) state_.tended_ms = keyspace_.now_ms();
   if (is_guest() || transaction_.slot_index() == 0) bury_dead();

@@ -9,6 +9,7 @@
 #include "redis-compat/engine.h"
 #include "redis-compat/registry.h"
 #include "redis-compat/saving.h"
+#include "redis-compat/scripting/script_info.h"
 #include "redis-compat/totals.h"
 #include "redis-compat/version.h"
 
@@ -115,6 +116,7 @@ void write_memory_info(Info& info) {
   info.size_field("store_capacity", engine.state().capacity_bytes);
   info.field("mem_fragmentation_ratio", ratio(memory.resident_bytes(), memory.used_bytes + memory.system_bytes));
   info.field("mem_clients_normal", memory.client_bytes);
+  scripting::write_memory_fields(info);
 }
 
 void write_persistence_info(Info& info) {
@@ -153,6 +155,7 @@ void write_stats_info(Info& info) {
   info.field("expired_subkeys", totals(&Census::expired_parts));
   info.field("expired_keys", totals(&Census::expired));
   info.field("evicted_keys", totals(&Census::evicted));
+  info.field("evicted_scripts", totals(&Statistics::evicted_scripts));
   info.field("keyspace_hits", totals(&Census::hits));
   info.field("keyspace_misses", totals(&Census::misses));
   info.field("pubsub_channels", names_in(info, Registry::Kind::channels));

@@ -37,6 +37,9 @@ const Peer& claim_peer(partition::Keyspace& keyspace, const ServerState& state) 
     shm::poke(offset, offset | ServerState::kPublished);
   }
   const Peer& peer = *find_peer(transaction, state, index);
+  peer.scripts.state = 0;
+  shm::poke(peer.scripts.script_memory_bytes, 0);
+  shm::poke(peer.scripts.function_memory_bytes, 0);
   transaction.run([&] { empty_peer(keyspace, state, peer, transaction.identity()); });
   peer.doorbell_rung = 0;
   return peer;

@@ -5,6 +5,7 @@
 
 #include "partition/keyspace.h"
 #include "redis-compat/save_state.h"
+#include "redis-compat/scripting/shared_state.h"
 #include "redis-compat/statistics.h"
 #include "shm/mailbox.h"
 
@@ -31,6 +32,7 @@ struct Peer {
   mutable std::atomic<uint64_t> loaded_version;  // the ServerState::version that its thread has taken up
   shm::Offset first_client;
   shm::Heap heap;  // mail, and the clients' records
+  alignas(shm::kCacheLineBytes) scripting::PeerScripts scripts;
   alignas(shm::kCacheLineBytes) Statistics statistics;
 };
 
@@ -53,6 +55,7 @@ struct ServerState {
   int32_t supervisor_pid;
   uint32_t workers;
 
+  scripting::SharedScripts scripts;
   alignas(shm::kCacheLineBytes) mutable std::atomic<uint64_t> last_client_id;
   mutable std::atomic<int64_t> tended_ms;  // when a server last did housekeeping; 0 until one has finished starting
   mutable std::atomic<uint64_t> deaths;    // of threads that still had clients, and so may have left notes

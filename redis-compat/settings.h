@@ -118,6 +118,7 @@ struct Settings {
   uint32_t notify_keyspace_events = 0;  // The bits of event_classes.h.
   uint64_t tracking_table_max_keys = 1000000;
   int64_t busy_reply_threshold_ms = 5000;
+  uint64_t lua_memory_limit_bytes = 1 << 30;
   int64_t slowlog_log_slower_than_us = 10000;
   uint64_t slowlog_max_len = 128;
   int slowlog_entry_max_argc = 32;

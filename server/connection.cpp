@@ -204,6 +204,13 @@ void Connection::resume() {
   settle();
 }
 
+void Connection::serve_aside(bool readable) {
+  if (closed_ || (!readable && (modes & compat::kParked) == 0 && reply.buffer().empty())) return;
+  modes &= ~compat::kParked;
+  if (readable) receive();
+  resume();
+}
+
 void Connection::check_timeouts(int64_t now_ms) {
   if (closed_) return;
   const int64_t timeout_ms = int64_t{engine_.settings().timeout_seconds} * 1000;

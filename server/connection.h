@@ -29,6 +29,9 @@ class Connection final : public compat::Session {
 
   // Runs whatever input is waiting, sends what it can, and closes the connection if that is due.
   void resume();
+  // The same, from outside the loop, if it has anything to do.
+  void serve_aside(bool readable);
+  [[nodiscard]] int descriptor() const { return socket_.get(); }
   // Once a second.
   void check_timeouts(int64_t now_ms);
   // Marks the session as killed if it has more unsent output than it may.

@@ -160,6 +160,11 @@ std::unique_ptr<shm::Transaction> Store::become_worker(uint32_t index) {
   return claim_slot(*segment_, index, kWorkerDyingTime);
 }
 
+bool Store::is_in_busy_script(uint32_t worker_index) const {
+  const compat::Peer* peer = compat::find_peer(*transaction_, *state_, worker_index);
+  return peer != nullptr && (peer->scripts.state & compat::scripting::PeerScripts::kBusy) != 0;
+}
+
 void Store::close(bool keep) {
   for (uint32_t index = 0; index < state_->workers; ++index) transaction_->recover(index);
   transaction_.reset();

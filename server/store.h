@@ -22,6 +22,7 @@ class Store {
 
   // In a forked child: gives up the parent's slot and takes another, waiting briefly if its last owner is still dying.
   [[nodiscard]] std::unique_ptr<shm::Transaction> become_worker(uint32_t index);
+  [[nodiscard]] bool is_in_busy_script(uint32_t worker_index) const;
   // Once the workers have gone: removes the store, or says how to.
   void close(bool keep);
 

@@ -239,6 +239,10 @@ void Supervisor::hand_over() {
 }
 
 void Supervisor::stop_children() {
+  // A worker in a busy script would not hear SIGTERM. Killing it undoes the script.
+  for (uint32_t index = 0; index < children_.size(); ++index) {
+    if (children_[index].pid != 0 && store_.is_in_busy_script(index)) kill(children_[index].pid, SIGKILL);
+  }
   for (Child& child : children_) {
     child.due_at = child.pid != 0 ? Clock::now() + kLongestExit : Clock::time_point::max();
     if (child.pid != 0) kill(child.pid, SIGTERM);

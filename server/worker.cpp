@@ -1,5 +1,6 @@
 #include "server/worker.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -172,6 +173,27 @@ void Worker::ring(uint32_t slot_index) {
 void Worker::apply(const compat::Settings& settings) { set_log_level(settings.loglevel); }
 
 void Worker::warn(std::string_view message) { log_warning("{}", message); }
+
+void Worker::log(compat::LogLevel level, std::string_view message) {
+  write_log(level, "{}", fmt::make_format_args(message));
+}
+
+// This is inside one of libuv's callbacks, where its loop cannot be run again.
+void Worker::serve_aside(const compat::Session& running) {
+  if (!second_workbench_) second_workbench_ = std::make_unique<Workbench>();
+  workbench_.swap(second_workbench_);
+  take_connections();
+  std::vector<Connection*> others;
+  std::vector<pollfd> polled;
+  for (const auto& [key, connection] : connections_) {
+    if (connection.get() == &running) continue;
+    others.push_back(connection.get());
+    polled.push_back({connection->descriptor(), POLLIN});
+  }
+  poll(polled.data(), polled.size(), 0);
+  for (size_t index = 0; index < others.size(); ++index) others[index]->serve_aside(polled[index].revents != 0);
+  workbench_.swap(second_workbench_);
+}
 
 void Worker::shut_down() { kill(getppid(), SIGTERM); }
 

@@ -34,6 +34,8 @@ class Worker final : private compat::Host {
   void ring(uint32_t slot_index) override;
   void apply(const compat::Settings& settings) override;
   void warn(std::string_view message) override;
+  void log(compat::LogLevel level, std::string_view message) override;
+  void serve_aside(const compat::Session& running) override;
   void shut_down() override;
   void call_supervisor() override;
   void repeat(std::function<bool()> attempt) override { errands_->repeat(std::move(attempt)); }
@@ -59,6 +61,7 @@ class Worker final : private compat::Host {
   compat::Engine engine_;
   const compat::ServerState::WorkerLoad& load_;
   std::unique_ptr<Workbench> workbench_ = std::make_unique<Workbench>();
+  std::unique_ptr<Workbench> second_workbench_;  // for while a busy script's request lies on the first
   std::unordered_map<const Connection*, std::unique_ptr<Connection>> connections_;
   std::vector<Connection*> woken_;
   size_t held_reply_bytes_ = 0;

@@ -13,13 +13,11 @@ namespace {
 constexpr auto kAbsentCommands = std::to_array<std::string_view>({
     "arcount", "ardel", "ardelrange", "arget", "argetrange", "argrep", "arinfo", "arinsert", "arlastitems", "arlen",
     "armget", "armset", "arnext", "arop", "arring", "arscan", "arseek", "arset", "asking", "bgrewriteaof", "bgsave",
-    "cluster", "command", "config|resetstat", "config|rewrite", "debug", "dump", "eval", "eval_ro", "evalsha",
-    "evalsha_ro", "failover", "fcall", "fcall_ro", "function|delete", "function|dump", "function|kill", "function|list",
-    "function|load", "function|restore", "function|stats", "hotkeys", "lastsave", "latency", "lolwut", "memory",
-    "migrate", "module", "monitor", "psync", "readonly", "readwrite", "replconf", "replicaof", "restore",
-    "restore-asking", "role", "save", "script", "slaveof", "slowlog", "sync", "trimslots", "vadd", "vcard", "vdim",
-    "vemb", "vgetattr", "vinfo", "vismember", "vlinks", "vrandmember", "vrange", "vrem", "vsetattr", "vsim", "wait",
-    "waitaof",
+    "cluster", "command", "config|resetstat", "config|rewrite", "debug", "dump", "failover", "hotkeys", "lastsave",
+    "latency", "lolwut", "memory", "migrate", "module", "monitor", "psync", "readonly", "readwrite", "replconf",
+    "replicaof", "restore", "restore-asking", "role", "save", "slaveof", "slowlog", "sync", "trimslots", "vadd",
+    "vcard", "vdim", "vemb", "vgetattr", "vinfo", "vismember", "vlinks", "vrandmember", "vrange", "vrem", "vsetattr",
+    "vsim", "wait", "waitaof",
 });
 // clang-format on
 

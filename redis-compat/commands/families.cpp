@@ -29,6 +29,7 @@ Family pubsub_commands();
 Family rate_commands();
 Family rate_policy_commands();
 Family replication_commands();
+Family script_commands();
 Family server_commands();
 Family set_commands();
 Family snapshot_commands();
@@ -75,6 +76,7 @@ std::vector<Family> all_families() {
       rate_commands(),
       rate_policy_commands(),
       replication_commands(),
+      script_commands(),
       server_commands(),
       set_commands(),
       snapshot_commands(),

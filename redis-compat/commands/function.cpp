@@ -1,20 +1,190 @@
-#include "redis-compat/call.h"
-#include "redis-compat/scripting/library_store.h"
+// FUNCTION, which manages libraries.
+#include <bit>
+
+#include "redis-compat/engine.h"
+#include "redis-compat/glob.h"
+#include "redis-compat/rdb/payload.h"
+#include "redis-compat/scripting/scripting.h"
+#include "redis-compat/scripting/source.h"
+#include "redis-compat/scripting/stored_libraries.h"
 
 namespace shmdis::compat {
 namespace {
 
+using scripting::Library;
+
+scripting::LibraryStore& libraries(const Call& call) { return call.engine.scripting().libraries; }
+
+void require_at_most(const Call& call, size_t words) {
+  if (call.size() <= words) return;
+  fail("ERR unknown subcommand or wrong number of arguments for '{}'. Try FUNCTION HELP.", call[1]);
+}
+
+// Libraries are outside maxmemory, so storing one would never run into it.
+void require_memory(const Call& call) {
+  if (call.caller == Call::Caller::client && Engine::over_limit(call.session)) fail(kOutOfMemory);
+}
+
+void function_load(Call& call) {
+  require_memory(call);
+  const Words options = call.words.subspan(2, call.size() - 3);
+  for (const std::string_view option : options) {
+    if (!is_word(option, "replace")) fail("ERR Unknown option given: {}", quoted(option));
+  }
+  call.reply.bulk(libraries(call).load(call.words.back(), !options.empty()));
+}
+
+void function_delete(Call& call) {
+  if (!libraries(call).remove(call[2])) fail("ERR Library not found");
+  call.reply.ok();
+}
+
 void function_flush(Call& call) {
+  require_at_most(call, 3);
   Options options = call.options(2);
   if (!options.take("sync")) options.take("async");
   if (options) fail("ERR FUNCTION FLUSH only supports SYNC|ASYNC option");
-  remove_all_libraries(call.keyspace);
+  libraries(call).clear();
+  call.reply.ok();
+}
+
+void describe(resp::Writer& reply, const Library::Function& function) {
+  reply.map(3);
+  reply.bulk("name");
+  reply.bulk(function.name);
+  reply.bulk("description");
+  function.description ? reply.bulk(*function.description) : reply.null();
+  reply.bulk("flags");
+  reply.set(static_cast<size_t>(std::popcount(function.flags)));
+  for (const std::string_view name : scripting::kFlagNames) {
+    if ((function.flags & *scripting::flag_named(name)) != 0) reply.simple(name);
+  }
+}
+
+void function_list(Call& call) {
+  bool with_code = false;
+  std::optional<std::string_view> pattern;
+  for (Options options = call.options(2); options;) {
+    if (!with_code && options.take("withcode")) {
+      with_code = true;
+    } else if (!pattern && options.take("libraryname")) {
+      if (!options) fail("ERR library name argument was not given");
+      pattern = options.next();
+    } else {
+      fail("ERR Unknown argument {}", quoted(options.next()));
+    }
+  }
+  resp::Writer& reply = call.reply;
+  const auto start = reply.defer();
+  size_t count = 0;
+  const auto wanted = [&](std::string_view name) { return !pattern || glob_match(*pattern, name, true); };
+  libraries(call).for_each(wanted, [&](std::string_view name, std::string_view text, const Library& library) {
+    ++count;
+    reply.map(with_code ? 4 : 3);
+    reply.bulk("library_name");
+    reply.bulk(name);
+    reply.bulk("engine");
+    reply.bulk("LUA");
+    reply.bulk("functions");
+    reply.array(library.functions().size());
+    for (const auto& [key, function] : library.functions()) describe(reply, function);
+    if (!with_code) return;
+    reply.bulk("library_code");
+    reply.bulk(text);
+  });
+  reply.finish_array(start, count);
+}
+
+void function_stats(Call& call) {
+  resp::Writer& reply = call.reply;
+  reply.map(2);
+  reply.bulk("running_script");
+  if (const auto running = scripting::find_running_function(call.engine)) {
+    reply.map(3);
+    reply.bulk("name");
+    reply.bulk(running->request[1]);
+    reply.bulk("command");
+    reply.array(running->request.size());
+    for (const std::string& word : running->request) reply.bulk(word);
+    reply.bulk("duration_ms");
+    reply.integer(running->duration_ms);
+  } else {
+    reply.null();
+  }
+  if (scripting::busy_error(call.engine).empty()) libraries(call).index_restored();
+  const scripting::SharedScripts& shared = call.engine.state().scripts;
+  reply.bulk("engines");
+  reply.map(1);
+  reply.bulk("LUA");
+  reply.map(2);
+  reply.bulk("libraries_count");
+  reply.integer(static_cast<int64_t>(shm::peek(shared.library_count)));
+  reply.bulk("functions_count");
+  reply.integer(static_cast<int64_t>(shm::peek(shared.function_count)));
+}
+
+void function_kill(Call& call) {
+  scripting::kill_long_runs(call.engine, scripting::PeerScripts::kFunction);
+  call.reply.ok();
+}
+
+void function_dump(Call& call) {
+  rdb::Writer writer;
+  for (const std::string& text : scripting::library_texts(call.keyspace)) {
+    writer.tag(rdb::Tag::function);
+    writer.string(text);
+  }
+  call.reply.bulk(rdb::seal_payload(writer));
+}
+
+std::vector<std::string> libraries_in(std::string_view dump) {
+  auto payload = rdb::open_payload(dump);
+  if (!payload) fail("ERR DUMP payload version or checksum are wrong");
+  std::vector<std::string> texts;
+  try {
+    while (!payload->records.at_end()) {
+      const rdb::Tag tag = payload->records.tag();
+      if (tag == rdb::Tag::early_function) fail("ERR Pre-GA function format not supported");
+      if (tag != rdb::Tag::function) fail("ERR given type is not a function");
+      texts.push_back(payload->records.string());
+    }
+  } catch (const rdb::FormatError&) {
+    fail("ERR Failed loading library payload");
+  }
+  return texts;
+}
+
+void function_restore(Call& call) {
+  require_memory(call);
+  require_at_most(call, 4);
+  const std::string_view policy = call.size() == 4 ? call[3] : "append";
+  if (!is_word(policy, "append") && !is_word(policy, "replace") && !is_word(policy, "flush")) {
+    fail("ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.");
+  }
+  const std::vector<std::string> texts = libraries_in(call[2]);
+  if (is_word(policy, "flush")) libraries(call).clear();
+  libraries(call).load_all(texts, is_word(policy, "replace"));
   call.reply.ok();
 }
 
 // clang-format off
 constexpr CommandRow kRows[] = {
-    {"function|flush", function_flush, -2, kWrite | kNoScript, {}, "[ASYNC | SYNC]", "Deletes every library."},
+    {"function|load", function_load, -3, kWrite | kDenyOom | kNoScript, {},
+     "[REPLACE] function-code", "Adds a library of Lua functions."},
+    {"function|delete", function_delete, 3, kWrite | kNoScript, {},
+     "library-name", "Deletes a library."},
+    {"function|flush", function_flush, -2, kWrite | kNoScript, {},
+     "[ASYNC | SYNC]", "Deletes every library."},
+    {"function|list", function_list, -2, kNoScript, {},
+     "[LIBRARYNAME library-name-pattern] [WITHCODE]", "Describes the libraries and their functions."},
+    {"function|stats", function_stats, 2, kNoScript | kAllowBusy, {},
+     "", "Shows a function that has been running for long, and counts the libraries."},
+    {"function|kill", function_kill, 2, kNoScript | kAllowBusy, {},
+     "", "Stops a long-running function that has not written."},
+    {"function|dump", function_dump, 2, kNoScript, {},
+     "", "Returns every library in the form that FUNCTION RESTORE takes."},
+    {"function|restore", function_restore, -3, kWrite | kDenyOom | kNoScript, {},
+     "serialized-value [FLUSH | APPEND | REPLACE]", "Adds the libraries of a FUNCTION DUMP."},
 };
 // clang-format on
 

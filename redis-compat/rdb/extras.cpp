@@ -2,6 +2,7 @@
 
 #include "redis-compat/rdb/dictionaries.h"
 #include "redis-compat/rdb/policies.h"
+#include "redis-compat/scripting/stored_libraries.h"
 
 namespace shmdis::rdb {
 
@@ -20,6 +21,10 @@ void write_aux(Writer& writer, std::string_view name, std::string_view value) {
 }
 
 void write_server_records(partition::Keyspace& keyspace, Writer& writer) {
+  for (const std::string& text : compat::scripting::library_texts(keyspace)) {
+    writer.tag(Tag::function);
+    writer.string(text);
+  }
   for (const Extra& extra : all_extras()) {
     Writer value(false);
     extra.save(keyspace, value);

@@ -2,12 +2,13 @@
 
 #include "partition/repartition.h"
 #include "partition/values/lock_value.h"
+#include "redis-compat/error.h"
 #include "redis-compat/expiry_options.h"
 #include "redis-compat/rdb/crc64.h"
 #include "redis-compat/rdb/extras.h"
 #include "redis-compat/rdb/usage.h"
 #include "redis-compat/rdb/value_reader.h"
-#include "redis-compat/scripting/library_store.h"
+#include "redis-compat/scripting/stored_libraries.h"
 
 namespace shmdis::rdb {
 namespace {
@@ -136,7 +137,14 @@ class Loader {
     });
   }
 
-  void read_library() { throw Unsupported("it has function libraries"); }
+  void read_library() {
+    const std::string text = reader_.string();
+    try {
+      keyspace_.transact([&] { compat::scripting::restore_library(keyspace_, text); });
+    } catch (const compat::CommandError& error) {
+      throw Unsupported("it has a function library that cannot be loaded: " + error.text);
+    }
+  }
 
   void read_own_key(std::string_view field) {
     const Reader outer = std::exchange(reader_, Reader(field));
@@ -218,7 +226,7 @@ SnapshotReader::Loaded SnapshotReader::load(partition::Keyspace& keyspace) const
 void empty_store(partition::Keyspace& keyspace) {
   for (const partition::Database* database : keyspace.databases())
     keyspace.transact([&] { keyspace.flush(*database); });
-  keyspace.transact([&] { compat::remove_all_libraries(keyspace); });
+  keyspace.transact([&] { compat::scripting::remove_all_libraries(keyspace); });
 }
 
 }  // namespace shmdis::rdb
