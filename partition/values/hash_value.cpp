@@ -12,9 +12,9 @@ size_t HashValue::set_all(std::span<const std::string_view> names_and_values) {
   size_t done = 0;
   if (!item() && count > 1 && count <= most_packed()) {
     // As much of a new hash as can be is written at once, so that it does not pass through every size of block.
-    PackedElements::Builder builder;
+    PackedElements::Builder builder(Type::hash);
     while (done < count && PackedElements::fits(field(done)) && builder.add(field(done))) ++done;
-    if (done > 0) builder.assign_to(item(), Type::hash, kNoDeadline);
+    if (done > 0) builder.assign_to(item(), kNoDeadline);
   }
   size_t added = done;
   for (; done < count; ++done) added += set(field(done)) ? 1 : 0;

@@ -39,7 +39,7 @@ std::string_view name_of(const char* record) { return {record + 1, static_cast<u
 
 class Record {
  public:
-  [[gnu::always_inline]] explicit Record(const Element& element) {
+  [[gnu::always_inline]] Record(const Element& element, bool bare) : skipped_(bare ? 1 : 0) {
     char* end = copy_bytes(bytes_.data() + 1, element.name);
     const std::optional<int64_t> number = element.has_deadline() ? std::nullopt : parse_integer(element.value);
     Kind kind = Kind::text;
@@ -56,15 +56,16 @@ class Record {
       end += Element::kDeadlineBytes;
     }
     bytes_[0] = static_cast<char>(element.name.size() * kKinds + static_cast<unsigned>(kind));
-    size_ = static_cast<size_t>(end - bytes_.data());
+    size_ = static_cast<size_t>(end - bytes_.data()) - skipped_;
   }
 
-  [[nodiscard]] std::string_view bytes() const { return {bytes_.data(), size_}; }
+  [[nodiscard]] std::string_view bytes() const { return {bytes_.data() + skipped_, size_}; }
   [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] std::array<char, 2> slot() const { return {tag_of(name_of(bytes_.data())), static_cast<char>(size_)}; }
 
  private:
   std::array<char, kMostRecordBytes> bytes_;
+  size_t skipped_;
   size_t size_;
 };
 
@@ -124,6 +125,10 @@ class SlotGroup {
 
 }  // namespace
 
+inline std::string_view PackedElements::name_at(const Place& place) const {
+  return bare_ ? std::string_view(bytes_ + place.offset, place.size) : name_of(bytes_ + place.offset);
+}
+
 template <class Visit>
 void PackedElements::for_each_place(const Visit& visit) const {
   for (Place place{0, kHeaderBytes, 0}; place.index < count_; ++place.index, place.offset += place.size) {
@@ -140,23 +145,23 @@ std::optional<PackedElements::Place> PackedElements::locate(std::string_view nam
     const SlotGroup group(slots_ + 2 * index);
     for (unsigned matches = group.match(tag); matches != 0; matches &= matches - 1) {
       const size_t slot = static_cast<size_t>(std::countr_zero(matches)) / 2;
-      const size_t start = offset + group.size_before(slot);
-      if (equal_bytes(name_of(bytes_ + start), name)) return Place{index + slot, start, size_at(index + slot)};
+      const Place place{index + slot, offset + group.size_before(slot), size_at(index + slot)};
+      if (equal_bytes(name_at(place), name)) return place;
     }
     offset += group.size_before(SlotGroup::kSlots);
   }
   for (; index < count_; offset += size_at(index++)) {
-    if (slots_[2 * index] == tag && equal_bytes(name_of(bytes_ + offset), name))
-      return Place{index, offset, size_at(index)};
+    const Place place{index, offset, size_at(index)};
+    if (slots_[2 * index] == tag && equal_bytes(name_at(place), name)) return place;
   }
   return std::nullopt;
 }
 
 Element PackedElements::at(const Place& place, Digits& digits) const {
   const char* record = bytes_ + place.offset;
-  const std::string_view name = name_of(record);
+  const std::string_view name = name_at(place);
   const std::string_view rest(name.end(), record + place.size);
-  if (kind_of(record) == Kind::text) return {name, rest};
+  if (bare_ || kind_of(record) == Kind::text) return {name, rest};
   if (kind_of(record) == Kind::integer) return {name, digits.spell(read_signed(rest))};
   return {name, rest.substr(0, rest.size() - Element::kDeadlineBytes), deadline_at(place)};
 }
@@ -173,7 +178,7 @@ Element PackedElements::at(size_t index, Digits& digits) const {
 
 int64_t PackedElements::deadline_at(const Place& place) const {
   const char* record = bytes_ + place.offset;
-  if (kind_of(record) != Kind::timed) return kNoDeadline;
+  if (bare_ || kind_of(record) != Kind::timed) return kNoDeadline;
   return Element::read_deadline(record + place.size - Element::kDeadlineBytes);
 }
 
@@ -189,24 +194,24 @@ void PackedElements::for_each(ElementVisitor visit) const {
 }
 
 void PackedElements::create(Item& item, Type type, const Element& element) {
-  const Record record(element);
+  const Record record(element, type == Type::set);
   char* bytes = item.assign_uninitialised(type, kHeaderBytes + record.size() + 2, kNoDeadline);
-  store(bytes, uint16_t{1});
+  store(bytes, header(1, type == Type::set));
   store(copy_bytes(bytes + kHeaderBytes, record.bytes()), record.slot());
 }
 
 // Item::splice leaves the old bytes readable, either under the gap or in the block that the value moved from.
 void PackedElements::append(Item& item, const Element& element) const {
-  const Record record(element);
+  const Record record(element, bare_);
   const size_t slot_bytes = 2 * count_;
   char* gap = item.splice(records_end(), slot_bytes, record.size() + slot_bytes + 2);
   std::memmove(gap + record.size(), slots_, slot_bytes);
   store(copy_bytes(gap, record.bytes()) + slot_bytes, record.slot());
-  store(item.overwrite(0, kHeaderBytes), static_cast<uint16_t>(count_ + 1));
+  store(item.overwrite(0, kHeaderBytes), header(count_ + 1, bare_));
 }
 
 void PackedElements::replace(Item& item, const Place& place, const Element& element) const {
-  const Record record(element);
+  const Record record(element, bare_);
   if (record.size() != place.size) {
     *item.overwrite(records_end() + 2 * place.index + 1, 1) = static_cast<char>(record.size());
   }
@@ -221,14 +226,14 @@ void PackedElements::erase(Item& item, const Place& place) const {
   char* gap = item.splice(place.offset, place.size + 2 + kept, kept);
   std::memmove(gap, between.data(), between.size());
   std::memmove(gap + between.size(), after.data(), after.size());
-  store(item.overwrite(0, kHeaderBytes), static_cast<uint16_t>(count_ - 1));
+  store(item.overwrite(0, kHeaderBytes), header(count_ - 1, bare_));
 }
 
 size_t PackedElements::erase_expired(Item& item, int64_t now_ms, NameVisitor erased) const {
   std::string records(kHeaderBytes, '\0');
   std::string slots;
   for_each_place([&](const Place& place) {
-    if (deadline_at(place) < now_ms) return erased(name_of(bytes_ + place.offset));
+    if (deadline_at(place) < now_ms) return erased(name_at(place));
     records.append(bytes_ + place.offset, place.size);
     slots.append(slots_ + 2 * place.index, 2);
   });
@@ -236,7 +241,7 @@ size_t PackedElements::erase_expired(Item& item, int64_t now_ms, NameVisitor era
   if (left == 0) {
     item.remove();
   } else if (left != count_) {
-    store(records.data(), static_cast<uint16_t>(left));
+    store(records.data(), header(left, bare_));
     copy_bytes(copy_bytes(item.splice(0, item.value().size(), records.size() + slots.size()), records), slots);
   }
   return count_ - left;
@@ -244,37 +249,38 @@ size_t PackedElements::erase_expired(Item& item, int64_t now_ms, NameVisitor era
 
 void PackedElements::audit(std::string_view bytes) {
   constexpr std::string_view kFault = "a packed hash or set is malformed";
-  shm::Audit::require(
-      bytes.size() > kHeaderBytes && kHeaderBytes + size_t{2} * load<uint16_t>(bytes.data()) < bytes.size(), kFault);
+  shm::Audit::require(bytes.size() > kHeaderBytes, kFault);
   const PackedElements elements(bytes);
+  shm::Audit::require(elements.size() > 0 && kHeaderBytes + 2 * elements.size() <= bytes.size(), kFault);
   size_t end = 0;
   elements.for_each_place([&](const Place& place) {
     end = place.offset + place.size;
-    shm::Audit::require(place.size > 0 && end <= elements.records_end(), kFault);
-    const char* record = bytes.data() + place.offset;
-    const size_t rest = place.size - 1 - name_of(record).size();
-    shm::Audit::require(name_of(record).size() < place.size &&
-                            (kind_of(record) != Kind::integer || (rest >= 1 && rest <= 8)) &&
-                            (kind_of(record) != Kind::timed || rest >= Element::kDeadlineBytes),
-                        kFault);
-    const std::optional<Place> found = elements.locate(name_of(record));
+    shm::Audit::require(end <= elements.records_end(), kFault);
+    if (const char* record = bytes.data() + place.offset; !elements.bare_) {
+      const size_t rest = place.size - 1 - name_of(record).size();
+      shm::Audit::require(name_of(record).size() < place.size &&
+                              (kind_of(record) != Kind::integer || (rest >= 1 && rest <= 8)) &&
+                              (kind_of(record) != Kind::timed || rest >= Element::kDeadlineBytes),
+                          kFault);
+    }
+    const std::optional<Place> found = elements.locate(elements.name_at(place));
     shm::Audit::require(found && found->index == place.index, "a packed element is hidden, or there twice");
   });
   shm::Audit::require(end == elements.records_end(), kFault);
 }
 
 bool PackedElements::Builder::add(const Element& element) {
-  if (PackedElements(records_.data(), slots_).locate(element.name)) return false;
-  const Record record(element);
+  if (PackedElements(records_.data(), slots_, type_ == Type::set).locate(element.name)) return false;
+  const Record record(element, type_ == Type::set);
   records_ += record.bytes();
   slots_ += bytes_of(record.slot());
   return true;
 }
 
-void PackedElements::Builder::assign_to(Item& item, Type type, int64_t deadline_ms) const {
-  char* bytes = item.assign_uninitialised(type, records_.size() + slots_.size(), deadline_ms);
+void PackedElements::Builder::assign_to(Item& item, int64_t deadline_ms) const {
+  char* bytes = item.assign_uninitialised(type_, records_.size() + slots_.size(), deadline_ms);
   copy_bytes(copy_bytes(bytes, records_), slots_);
-  store(bytes, static_cast<uint16_t>(slots_.size() / 2));
+  store(bytes, header(slots_.size() / 2, type_ == Type::set));
 }
 
 }  // namespace shmdis::partition

@@ -16,7 +16,8 @@ namespace shmdis::partition {
 // at a time and adds up the sizes that it passes, so it reads no record but the one that it wants. The slots come last
 // so that appending moves, and journals, only them.
 //
-// A record is a byte that gives its kind and the size of its name, the name, and then whatever the kind says.
+// A hash's record is a byte that gives its kind and the size of its name, the name, and then whatever the kind says. A
+// set's is bare: only the name. A bit of the count says which.
 //
 // This is a view of a key's bytes. The functions that change the key leave the view stale.
 class PackedElements {
@@ -33,19 +34,25 @@ class PackedElements {
   // Assembles the bytes of a new value.
   class Builder {
    public:
+    explicit Builder(Type type) : type_(type) {}
+
     // The element must fit. Returns false, and adds nothing, if its name is there already.
     bool add(const Element& element);
     // Replaces whatever the key held. There must be an element.
-    void assign_to(Item& item, Type type, int64_t deadline_ms) const;
+    void assign_to(Item& item, int64_t deadline_ms) const;
 
    private:
+    Type type_;
     std::string records_ = std::string(kHeaderBytes, '\0');
     std::string slots_;
   };
 
   // No bytes are no elements.
   explicit PackedElements(std::string_view bytes)
-      : bytes_(bytes.data()), count_(bytes.empty() ? 0 : load<uint16_t>(bytes_)), slots_(bytes.end() - 2 * count_) {}
+      : bytes_(bytes.data()),
+        count_(bytes.empty() ? 0 : load<uint16_t>(bytes_) & ~kBare),
+        slots_(bytes.end() - 2 * count_),
+        bare_(!bytes.empty() && (load<uint16_t>(bytes_) & kBare) != 0) {}
 
   static bool fits(const Element& element) {
     return element.name.size() <= kMostTextBytes && element.value.size() <= kMostTextBytes;
@@ -73,10 +80,13 @@ class PackedElements {
 
  private:
   static constexpr size_t kHeaderBytes = 2;
+  static constexpr size_t kBare = 0x4000;
 
-  PackedElements(const char* bytes, std::string_view slots)
-      : bytes_(bytes), count_(slots.size() / 2), slots_(slots.data()) {}
+  PackedElements(const char* bytes, std::string_view slots, bool bare)
+      : bytes_(bytes), count_(slots.size() / 2), slots_(slots.data()), bare_(bare) {}
 
+  static uint16_t header(size_t count, bool bare) { return static_cast<uint16_t>(count | (bare ? kBare : 0)); }
+  [[nodiscard]] std::string_view name_at(const Place& place) const;
   [[nodiscard]] size_t size_at(size_t index) const { return static_cast<uint8_t>(slots_[2 * index + 1]); }
   [[nodiscard]] size_t records_end() const { return static_cast<size_t>(slots_ - bytes_); }
   template <class Visit>
@@ -85,6 +95,7 @@ class PackedElements {
   const char* bytes_;
   size_t count_;
   const char* slots_;
+  bool bare_;
 };
 
 }  // namespace shmdis::partition

@@ -41,9 +41,9 @@ bool SetValue::add(std::string_view member) {
 }
 
 void SetValue::spell_out(const PackedIntegers& integers) {
-  PackedElements::Builder builder;
+  PackedElements::Builder builder(Type::set);
   integers.for_each([&](const Element& member) { builder.add(member); });
-  builder.assign_to(item(), Type::set, item().deadline_ms());
+  builder.assign_to(item(), item().deadline_ms());
 }
 
 size_t SetValue::add_all(Members members) {
@@ -62,9 +62,9 @@ void SetValue::assign(Members members) {
   }
   const auto fits = [](std::string_view member) { return PackedElements::fits({member}); };
   if (members.size() <= most_packed() && std::all_of(members.begin(), members.end(), fits)) {
-    PackedElements::Builder builder;
+    PackedElements::Builder builder(Type::set);
     for (const std::string_view member : members) builder.add({member});
-    return builder.assign_to(item(), Type::set, kNoDeadline);
+    return builder.assign_to(item(), kNoDeadline);
   }
   item().assign(Type::set, {}, kNoDeadline);
   unpack();
