@@ -65,6 +65,8 @@ void Guest::ring(uint32_t slot_index) { engine_.transaction().segment().ring_doo
 
 // A server raises the version as it stops, which is when it may remove the store.
 void Guest::apply(const compat::Settings& /*settings*/) {
+  static std::atomic<uint64_t> last_stamp;
+  settings_stamp_ = ++last_stamp;
   may_be_destroyed_ = true;
   clock_read_cycles_ = 0;
 }

@@ -29,6 +29,8 @@ class Guest final : public compat::Session, private compat::Host {
   ~Guest();
 
   [[nodiscard]] compat::Engine& engine() { return engine_; }
+  // No two guests have the same, and it changes with the settings, which list the dictionaries.
+  [[nodiscard]] uint64_t settings_stamp() const { return settings_stamp_; }
 
   // Comes first in every call. The last call's reply is set aside, not overwritten, as it may be an argument.
   [[gnu::always_inline]] void begin_call() {
@@ -60,6 +62,9 @@ class Guest final : public compat::Session, private compat::Host {
       finish(command, words);
     }
   }
+
+  // For a handler of the library's own: the arguments that are not among the command's words.
+  const void* operands = nullptr;
 
  private:
   void wake(compat::Session& /*session*/) override {}
@@ -103,6 +108,7 @@ class Guest final : public compat::Session, private compat::Host {
   uint64_t clock_read_cycles_ = 0;
   bool clock_was_read_ = false;  // for the current call
   bool may_be_destroyed_ = false;
+  uint64_t settings_stamp_ = 0;
   int64_t chores_done_ms_ = 0;
   int64_t chores_interval_ms_ = 0;
   const Interrupt& interrupt_;

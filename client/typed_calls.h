@@ -30,7 +30,10 @@ class Replies {
  public:
   // Throws Failure if it is an error.
   explicit Replies(std::string_view text) : rest_(text) {
-    if (text.starts_with('-')) throw Failure(std::string(text.substr(1, text.size() - 3)));
+    if (text.starts_with('-')) throw_error(text);
+  }
+  [[noreturn]] static void throw_error(std::string_view reply) {
+    throw Failure(std::string(reply.substr(1, reply.size() - 3)));
   }
 
   [[nodiscard]] bool is_null() const { return rest_[0] == '_' || (rest_[0] != ':' && rest_[1] == '-'); }

@@ -22,7 +22,8 @@ struct Account {
   uint32_t samples;
   uint32_t lfu_log_factor;
   uint32_t lfu_decay_minutes;
-  uint64_t crowded_pages;  // past this, a write makes room before it starts
+  uint64_t crowded_pages;    // past this, a write makes room before it starts
+  uint32_t kept_expired_ms;  // for this long, an expired key is left for whoever meets it or needs its memory
 };
 
 // Keys and their values. All zeros is an empty space.

@@ -81,6 +81,7 @@ void drop_dictionary(Keyspace& keyspace, const Database& database) {
   set_own_limits(keyspace, dictionary.own_account, 0, Policy::noeviction);
   transaction.set(dictionary.account, transaction.offset_of(&keyspace.catalog().main));
   transaction.set(dictionary.tally_when_named, {});
+  transaction.set(dictionary.own_account.kept_expired_ms, 0);
   set_name(transaction, dictionary, {});
   publish_change(keyspace, database);
   start_repartitioning(keyspace, database, Routing(keyspace.catalog().partition_count));

@@ -43,6 +43,7 @@ struct Entry {
     int64_t deadline_ms;
     int64_t part_deadline_ms;  // when a part of the value, such as a hash's field, is next due to expire
     uint32_t key_size;
+    uint64_t annotation;  // what nginx knows of a string beside its bytes; it lasts until the value is replaced
   };
   static constexpr size_t kMostInsideBytes = 16000;
 
@@ -55,8 +56,9 @@ struct Entry {
   uint16_t edited : 1;  // a string that was changed in part, which Redis reports as `raw`
   uint16_t saved : 1;   // a snapshot has no more need of it; see snapshot.h
 
-  static constexpr Prefix prefix_for(size_t key_size, int64_t deadline_ms, int64_t part_deadline_ms) {
-    if (key_size > UINT8_MAX || part_deadline_ms != kNoDeadline) return Prefix::full;
+  static constexpr Prefix prefix_for(size_t key_size, int64_t deadline_ms, int64_t part_deadline_ms,
+                                     uint64_t annotation = 0) {
+    if (key_size > UINT8_MAX || part_deadline_ms != kNoDeadline || annotation != 0) return Prefix::full;
     if (deadline_ms == kNoDeadline) return Prefix::none;
     return deadline_ms >> 48 == 0 ? Prefix::deadline : Prefix::full;
   }
@@ -84,16 +86,17 @@ struct Entry {
   [[nodiscard]] int64_t part_deadline_ms() const {
     return prefix == Prefix::full ? full().part_deadline_ms : kNoDeadline;
   }
+  [[nodiscard]] uint64_t annotation() const { return prefix == Prefix::full ? full().annotation : 0; }
   // The deadline that the table knows.
   [[nodiscard]] int64_t first_deadline_ms() const { return std::min(deadline_ms(), part_deadline_ms()); }
 
   // Fills in a prefix of the kind that the header names.
-  void write_prefix(size_t key_size, int64_t deadline_ms, int64_t part_deadline_ms) {
+  void write_prefix(size_t key_size, int64_t deadline_ms, int64_t part_deadline_ms, uint64_t annotation = 0) {
     if (prefix == Prefix::deadline) std::memcpy(reinterpret_cast<char*>(this + 1), &deadline_ms, 6);
     if (prefix == Prefix::full)
-      store(this + 1, FullPrefix{deadline_ms, part_deadline_ms, static_cast<uint32_t>(key_size)});
+      store(this + 1, FullPrefix{deadline_ms, part_deadline_ms, static_cast<uint32_t>(key_size), annotation});
   }
 };
-static_assert(sizeof(Entry) == 8 && sizeof(Entry::FullPrefix) == 20);
+static_assert(sizeof(Entry) == 8 && sizeof(Entry::FullPrefix) == 28);
 
 }  // namespace shmdis::partition

@@ -23,8 +23,8 @@ const shm::Budget& Item::budget() const {
 }
 
 Item::Shape Item::shape() const {
-  return {entry_->type,       entry_->form, entry_->stored_size, entry_->deadline_ms(), entry_->part_deadline_ms(),
-          entry_->edited != 0};
+  return {entry_->type,        entry_->form, entry_->stored_size, entry_->deadline_ms(), entry_->part_deadline_ms(),
+          entry_->edited != 0, true,         entry_->annotation()};
 }
 
 std::string_view Item::outside_value() const {
@@ -72,7 +72,8 @@ void Item::count_part_deadline(int change) const {
 
 [[gnu::always_inline]] inline char* Item::reshape(const Shape& shape) {
   shm::Transaction& transaction = this->transaction();
-  const Entry::Prefix prefix = Entry::prefix_for(key_.name.size(), shape.deadline_ms, shape.part_deadline_ms);
+  const Entry::Prefix prefix =
+      Entry::prefix_for(key_.name.size(), shape.deadline_ms, shape.part_deadline_ms, shape.annotation);
   const size_t value_offset = Entry::key_offset(prefix) + key_.name.size();
   const size_t size = value_offset + shape.stored_size;
   const int64_t first_deadline_ms = std::min(shape.deadline_ms, shape.part_deadline_ms);
@@ -114,7 +115,7 @@ void Item::count_part_deadline(int change) const {
     }
   }
   store(entry, header);
-  entry->write_prefix(key_.name.size(), shape.deadline_ms, shape.part_deadline_ms);
+  entry->write_prefix(key_.name.size(), shape.deadline_ms, shape.part_deadline_ms, shape.annotation);
   entry_ = entry;
   if (shape.part_deadline_ms != kNoDeadline) count_part_deadline(1);
   shape.is_change ? changed() : mark_for_snapshot(*this);
@@ -140,6 +141,11 @@ char* Item::store_outside(const Shape& shape, size_t size, size_t capacity) {
   return transaction().fresh<char>(outside.bytes);
 }
 
+void Item::store_bytes(const Shape& shape, std::string_view bytes) {
+  if (bytes.size() <= Entry::kMostInsideBytes) return store_value(shape, Form::inside, bytes);
+  copy_bytes(store_outside(shape, bytes.size(), bytes.size()), bytes);
+}
+
 void Item::free_value() const {
   if (entry_ == nullptr || entry_->form == Form::inside) return;
   if (entry_->form == Form::body) return free_body();
@@ -151,6 +157,12 @@ char* Item::assign_uninitialised(Type type, size_t size, int64_t deadline_ms) {
   free_value();
   const Shape shape{type, Form::inside, size, deadline_ms};
   return size <= Entry::kMostInsideBytes ? reshape(shape) : store_outside(shape, size, size);
+}
+
+void Item::assign_annotated(std::string_view bytes, int64_t deadline_ms, uint64_t annotation) {
+  will_change();
+  free_value();
+  store_bytes({.type = Type::string, .deadline_ms = deadline_ms, .annotation = annotation}, bytes);
 }
 
 char* Item::splice(size_t offset, size_t removed, size_t inserted) {
@@ -242,9 +254,7 @@ void Item::copy_from(const Item& source) {
   const Shape shape = source.shape();
   free_value();
   if (shape.form == Form::body) return store_value(shape, Form::body, bytes_of(clone_body(source)));
-  const std::string_view bytes = source.value();
-  if (bytes.size() <= Entry::kMostInsideBytes) return store_value(shape, Form::inside, bytes);
-  copy_bytes(store_outside(shape, bytes.size(), bytes.size()), bytes);
+  store_bytes(shape, source.value());
 }
 
 void Item::move_from(Item& source) {

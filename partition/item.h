@@ -54,6 +54,8 @@ class Item {
     copy_bytes(assign_uninitialised(type, bytes.size(), deadline_ms), bytes);
   }
   char* assign_uninitialised(Type type, size_t size, int64_t deadline_ms);
+  // The same for a string; see Entry::FullPrefix.
+  void assign_annotated(std::string_view bytes, int64_t deadline_ms, uint64_t annotation);
   // Replaces `removed` bytes at `offset` by `inserted` bytes, which the caller fills in. The key must be present.
   char* splice(size_t offset, size_t removed, size_t inserted);
   char* overwrite(size_t offset, size_t size) { return splice(offset, size, size); }
@@ -109,6 +111,7 @@ class Item {
     int64_t part_deadline_ms = kNoDeadline;
     bool edited = false;
     bool is_change = true;  // to anything that a client can see
+    uint64_t annotation = 0;
   };
 
   [[nodiscard]] shm::Transaction& transaction() const;
@@ -123,6 +126,7 @@ class Item {
   char* reshape(const Shape& shape);
   void reshape_keeping_value(const Shape& shape);
   void store_value(Shape shape, Form form, std::string_view stored);
+  void store_bytes(const Shape& shape, std::string_view bytes);
   char* store_outside(const Shape& shape, size_t size, size_t capacity);
   void will_change() const;
   void count_part_deadline(int change) const;

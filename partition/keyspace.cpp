@@ -87,6 +87,7 @@ const Entry* Keyspace::meet_expired(Item item) {
 void Keyspace::evict(Item& item) {
   item.remove();
   ++transaction_.edit(item.partition().evicted);
+  ++evictions_;
   announce(item, Observer::Event::evicted);
 }
 

@@ -157,6 +157,8 @@ class Keyspace {
   // Removes what has expired of a key, at most `most_parts` of its value, and returns what is left.
   const Entry* expire(Item item, size_t most_parts);
   void evict(Item& item);
+  // By this thread.
+  [[nodiscard]] uint64_t evictions() const { return evictions_; }
 
   // Moves a key's value, or its notes, to another partition. That is not a change to the key.
   void relocate(Item item, const Partition& partition);
@@ -226,6 +228,7 @@ class Keyspace {
   const Catalog& catalog_;
   Clock clock_;
   shm::Random random_;
+  uint64_t evictions_ = 0;
   std::vector<std::unique_ptr<View>> views_;
   const Database* system_;
 };

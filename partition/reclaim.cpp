@@ -9,13 +9,14 @@ constexpr size_t kMostSweptParts = 64;
 
 }  // namespace
 
-SweepResult sweep_segment(Keyspace& keyspace, const Database& database, const Partition& partition, size_t most_keys) {
+SweepResult sweep_segment(Keyspace& keyspace, const Database& database, const Partition& partition, size_t most_keys,
+                          uint32_t kept_ms) {
   shm::Transaction& transaction = keyspace.transaction();
   const shm::Table& table = partition.data.table;
   std::vector<shm::Offset> due;
   const auto deadline_of = [&](shm::Offset entry) { return keyspace.entry_at(entry).first_deadline_ms(); };
   const shm::Table::Sweep sweep =
-      table.sweep(transaction, partition.sweep_position, keyspace.now_ms(), most_keys, deadline_of, due);
+      table.sweep(transaction, partition.sweep_position, keyspace.now_ms() - kept_ms, most_keys, deadline_of, due);
   transaction.set(partition.sweep_position, sweep.position % shm::Table::kEnd);
   SweepResult result{sweep.examined, due.size()};
   for (const shm::Offset offset : due) {
@@ -29,11 +30,11 @@ SweepResult sweep_segment(Keyspace& keyspace, const Database& database, const Pa
   return result;
 }
 
-SweepResult sweep_step(Keyspace& keyspace, const Database& database, const Partition& partition) {
+SweepResult sweep_step(Keyspace& keyspace, const Database& database, const Partition& partition, uint32_t kept_ms) {
   SweepResult result{};
   keyspace.transact([&] {
     keyspace.lock(database, partition);
-    result = sweep_segment(keyspace, database, partition, kMostSweptKeys);
+    result = sweep_segment(keyspace, database, partition, kMostSweptKeys, kept_ms);
   });
   return result;
 }

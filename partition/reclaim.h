@@ -14,10 +14,12 @@ struct SweepResult {
   size_t examined;
   size_t expired;
 };
-// Removes the expired keys of the next table segment that may have any.
-SweepResult sweep_step(Keyspace& keyspace, const Database& database, const Partition& partition);
+// Removes the expired keys of the next table segment that may have any, but for those that expired in the last
+// `kept_ms`.
+SweepResult sweep_step(Keyspace& keyspace, const Database& database, const Partition& partition, uint32_t kept_ms = 0);
 // The same, as part of a transaction that holds the partition.
-SweepResult sweep_segment(Keyspace& keyspace, const Database& database, const Partition& partition, size_t most_keys);
+SweepResult sweep_segment(Keyspace& keyspace, const Database& database, const Partition& partition, size_t most_keys,
+                          uint32_t kept_ms = 0);
 
 // Frees a span of entries, if some size has at least this many spans' worth of free blocks. False if none has.
 bool compact_step(Keyspace& keyspace, const Database& database, const Partition& partition, uint32_t free_spans);

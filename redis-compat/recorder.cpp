@@ -22,6 +22,19 @@ constexpr size_t kMostKeptReports = 10000;
 
 Registry monitors(Engine& engine) { return {engine.keyspace(), Registry::Kind::monitors}; }
 
+// The first worker counts them in its own rate.
+uint64_t calls_of_guests(const Engine& engine) {
+  const shm::Transaction& transaction = engine.transaction();
+  const uint32_t end = transaction.slot_index() == 0 ? shm::peek(transaction.control().slots_seen) : 0;
+  uint64_t calls = 0;
+  for (uint32_t index = kFirstGuestSlot; index < end; ++index) {
+    const Peer* peer = find_peer(transaction, engine.state(), index);
+    if (peer != nullptr && shm::peek(peer->statistics.epoch) == engine.statistics().epoch)
+      calls += peer->statistics.total_calls();
+  }
+  return calls;
+}
+
 std::string slow_entry(const Call& call, microseconds elapsed) {
   const auto most_words = static_cast<size_t>(call.settings().slowlog_entry_max_argc);
   const size_t most_bytes = call.settings().slowlog_entry_max_string_len;
@@ -176,7 +189,7 @@ const Usage* Recorder::own_usage() const {
 
 void Recorder::tick() {
   flush();
-  if (const Usage* usage = own_usage()) meter_.sample(engine_.statistics(), *usage);
+  if (const Usage* usage = own_usage()) meter_.sample(engine_.statistics(), calls_of_guests(engine_), *usage);
   note_used_memory(engine_.keyspace(), engine_.state());
 }
 

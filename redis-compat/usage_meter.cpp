@@ -14,11 +14,11 @@ constexpr size_t kSamples = 16;
 
 }  // namespace
 
-void UsageMeter::sample(const Statistics& statistics, const Usage& usage) {
+void UsageMeter::sample(const Statistics& statistics, uint64_t other_calls, const Usage& usage) {
   const auto now = std::chrono::steady_clock::now();
   if (!samples_.empty() && now - samples_.back().time < kSampleInterval) return;
   measure_process(usage);
-  samples_.push_back({now, statistics.total_calls(), statistics.input_bytes, statistics.output_bytes});
+  samples_.push_back({now, statistics.total_calls() + other_calls, statistics.input_bytes, statistics.output_bytes});
   if (samples_.size() > kSamples) samples_.pop_front();
   const double seconds = std::chrono::duration<double>(now - samples_.front().time).count();
   const auto rate = [&](uint64_t Sample::*counter) {

@@ -10,8 +10,8 @@ namespace shmdis::compat {
 // Measures a worker's rates, processor time and private memory, and publishes them for INFO.
 class UsageMeter {
  public:
-  // Does nothing if it was called less than about 100 ms ago.
-  void sample(const Statistics& statistics, const Usage& usage);
+  // Does nothing if it was called less than about 100 ms ago. `other_calls` are those of threads that have no meter.
+  void sample(const Statistics& statistics, uint64_t other_calls, const Usage& usage);
   void measure_process(const Usage& usage);
   // For when the counters go back to zero.
   void restart() { samples_.clear(); }

@@ -72,6 +72,8 @@ enum class Tag : uint8_t {
 
 // Its value is the key's deadline in eight bytes, then the key's record.
 inline constexpr std::string_view kOwnKeyField = "shmdis-key";
+// Its value is the annotation of the string that follows, in decimal.
+inline constexpr std::string_view kAnnotationField = "shmdis-annotation";
 inline constexpr std::string_view kLockTokenField = "shmdis-lock-token";
 
 // The first byte of a length, or of a string that has a special form in place of one.

@@ -125,6 +125,7 @@ class Loader {
     const std::string name = reader_.string();
     std::string value = reader_.string();
     if (name == kOwnKeyField) return read_own_key(value);
+    if (name == kAnnotationField) annotation_ = static_cast<uint64_t>(parse_integer(value).value_or(0));
     if (name == kLockTokenField) partition::raise_token_floor(keyspace_.catalog(), parse_integer(value).value_or(0));
     const auto extra = std::ranges::find(all_extras(), name, &Extra::name);
     if (extra == all_extras().end()) {
@@ -168,6 +169,9 @@ class Loader {
       if (item) damaged("a key is there twice");
       values_.read(tag, item, deadline_ms_);
       if (!item) return;
+      if (annotation_ != 0 && item.type() == partition::Type::string) {
+        item.assign_annotated(std::string(item.value()), deadline_ms_, annotation_);
+      }
       usage_.apply_to(item);
       if (expired) item.remove();
       ++(expired ? loaded_.expired_keys : loaded_.keys);
@@ -175,6 +179,7 @@ class Loader {
     name_.reset();
     deadline_ms_ = partition::kNoDeadline;
     usage_ = {};
+    annotation_ = 0;
   }
 
   // Keeps the journal of a large value short.
@@ -203,6 +208,7 @@ class Loader {
   std::string name_scratch_;
   int64_t deadline_ms_ = partition::kNoDeadline;
   Usage usage_;
+  uint64_t annotation_ = 0;
 };
 
 }  // namespace

@@ -66,6 +66,8 @@ class Output {
 
 void write_key(ValueWriter& writer, const Item& item, int64_t now_ms) {
   using partition::Policy;
+  if (const uint64_t annotation = item.entry().annotation())
+    write_aux(writer, kAnnotationField, std::to_string(annotation));
   if (item.deadline_ms() != partition::kNoDeadline) {
     writer.tag(Tag::deadline_ms);
     writer.fixed(compat::time_of(item.deadline_ms()));
