@@ -137,7 +137,7 @@ void Guest::wait() {
     // Taking the mail clears the doorbell, so that whoever sends more will ring.
     engine_.deliver_mail();
     if ((modes & (compat::kParked | compat::kBlocked | compat::kKilled)) == 0) return;
-    if (slept && interrupt_.should_stop != nullptr && interrupt_.should_stop(interrupt_.context) != 0) {
+    if (interrupt_.should_stop != nullptr && interrupt_.should_stop(interrupt_.context) != 0) {
       return give_up_waiting();
     }
     if (slept) modes &= ~compat::kParked;

@@ -33,8 +33,8 @@ int shmdis_execute(shmdis* handle, const char* request, size_t size, const char*
 int shmdis_command(shmdis* handle, size_t count, const char* const* words, const size_t* sizes, const char** reply,
                    size_t* reply_size);
 
-/* While a call waits, `should_stop` is asked after each signal and about every 100 ms. If it returns nonzero, the
- * command that waits is dropped with those after it, and the call fails. It must not use the handle. */
+/* `should_stop` is asked when a call begins to wait, after each signal and about every 100 ms. If it returns nonzero,
+ * the command that waits is dropped with those after it, and the call fails. It must not use the handle. */
 void shmdis_set_interrupt(shmdis* handle, int (*should_stop)(void* context), void* context);
 
 /* The typed calls. An error reply is a failure. A `ttl_ms` of 0 means that the key does not expire. */
