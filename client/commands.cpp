@@ -28,6 +28,7 @@ void increment_from_initial(Call& call) {
 
 }  // namespace
 
+#pragma GCC visibility push(default)
 extern "C" {
 
 shmdis_handle* shmdis_open(const char* dir) {
@@ -177,5 +178,6 @@ int shmdis_unlock(shmdis_handle* handle, const char* key, size_t key_size, int64
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
 
 }  // namespace shmdis::client
