@@ -1,6 +1,7 @@
 // Locks and semaphores, with leases and fencing tokens.
 #include "partition/values/lock_value.h"
 #include "redis-compat/blocking.h"
+#include "redis-compat/limits/range.h"
 
 namespace shmdis::compat {
 namespace {
@@ -9,13 +10,7 @@ using partition::LockValue;
 
 constexpr int64_t kLongestMs = 1'000'000'000'000;
 
-int64_t to_amount(std::string_view word, std::string_view name, int64_t least, int64_t most) {
-  const int64_t amount = to_integer(word);
-  if (amount < least || amount > most) fail("ERR {} must be between {} and {}", name, least, most);
-  return amount;
-}
-
-int64_t to_ttl_ms(std::string_view word) { return to_amount(word, "ttl_ms", 1, kLongestMs); }
+int64_t to_ttl_ms(std::string_view word) { return in_range("ttl_ms", to_integer(word), 1, kLongestMs); }
 
 // Whether others have a better claim to the room that a lock has. A waker runs only the first in line.
 bool must_give_way(const Call& call) {
@@ -32,9 +27,9 @@ void acquire(Call& call) {
   uint32_t permits = 1;
   for (Options options = call.options(3); options;) {
     if (options.take("wait", 1)) {
-      wait_ms = to_amount(options.next(), "WAIT", 0, kLongestMs);
+      wait_ms = in_range("WAIT", to_integer(options.next()), 0, kLongestMs);
     } else if (options.take("permits", 1)) {
-      permits = static_cast<uint32_t>(to_amount(options.next(), "PERMITS", 1, partition::kMostPermits));
+      permits = static_cast<uint32_t>(in_range("PERMITS", to_integer(options.next()), 1, partition::kMostPermits));
     } else {
       fail(kSyntaxError);
     }

@@ -1,5 +1,6 @@
 // Rate limits.
 #include "redis-compat/engine.h"
+#include "redis-compat/limits/range.h"
 #include "redis-compat/limits/throttle.h"
 
 namespace shmdis::compat {
@@ -57,8 +58,7 @@ void list_policies(Call& call) {
 void delete_policy(Call& call) { call.reply.integer(remove_rate_policy(call.keyspace, call[1]) ? 1 : 0); }
 
 void hit(Call& call) {
-  const int64_t cost = sole_option(call.options(3), "cost").value_or(1);
-  if (cost < 0 || cost > RatePolicy::kMostAmount) fail("ERR cost must be between 0 and {}", RatePolicy::kMostAmount);
+  const int64_t cost = in_range("cost", sole_option(call.options(3), "cost").value_or(1), 0, RatePolicy::kMostAmount);
   Item item = call.write(1, Type::rate);
   const RatePolicy* policy = call.engine.rate_policies().find(call.keyspace, call.engine.state(), call[2]);
   if (policy == nullptr) fail("ERR no such rate policy '{}'", quoted(call[2], partition::kMostNameBytes));

@@ -2,7 +2,7 @@
 
 #include "partition/values/hash_value.h"
 #include "redis-compat/command.h"
-#include "redis-compat/error.h"
+#include "redis-compat/limits/range.h"
 
 namespace shmdis::compat {
 namespace {
@@ -14,10 +14,6 @@ constexpr std::string_view kItemName = "rate-policies";
 constexpr std::array<std::string_view, 4> kAlgorithmNames = {"fixed", "sliding", "token", "leaky"};
 // A snapshot copies them all while it holds every lock.
 constexpr size_t kMostPolicies = 10'000;
-
-void require_range(std::string_view name, int64_t value, int64_t least, int64_t most) {
-  if (value < least || value > most) fail("ERR {} must be between {} and {}", name, least, most);
-}
 
 void announce_change(partition::Keyspace& keyspace) {
   ++keyspace.transaction().at<ServerState>(keyspace.catalog().server).version;
@@ -34,10 +30,10 @@ RatePolicy make_rate_policy(std::string_view algorithm, int64_t limit, int64_t p
   const auto* found =
       std::ranges::find_if(kAlgorithmNames, [&](std::string_view name) { return is_word(algorithm, name); });
   if (found == kAlgorithmNames.end()) fail("ERR algorithm must be FIXED, SLIDING, TOKEN or LEAKY");
-  require_range("limit", limit, 1, RatePolicy::kMostAmount);
-  require_range("period_ms", period_ms, 1, RatePolicy::kMostPeriodMs);
-  require_range("burst", burst, 0, RatePolicy::kMostAmount);
-  RatePolicy policy{static_cast<partition::RateAlgorithm>(found - kAlgorithmNames.begin()), limit, period_ms, burst};
+  RatePolicy policy{static_cast<partition::RateAlgorithm>(found - kAlgorithmNames.begin()),
+                    in_range("limit", limit, 1, RatePolicy::kMostAmount),
+                    in_range("period_ms", period_ms, 1, RatePolicy::kMostPeriodMs),
+                    in_range("burst", burst, 0, RatePolicy::kMostAmount)};
   if (!policy.is_bucket() && burst != 0) fail("ERR burst applies only to TOKEN and LEAKY");
   if (policy.is_bucket() && burst == 0) policy.burst = limit;
   return policy;

@@ -166,6 +166,11 @@ class Admin {
 }  // namespace
 
 Service admin_service(const partition::Catalog& catalog, const shm::Descriptor& listener, std::string_view token) {
+  // The library trims a header's value and decodes escapes in it, so such a token could never match.
+  const auto is_unfit = [](unsigned char byte) { return byte < ' ' || byte == '%'; };
+  if (std::ranges::any_of(token, is_unfit) || token.ends_with(' ')) {
+    throw std::runtime_error("admin-token must not have a '%' or a control character, or end with a space");
+  }
   const auto run = [&catalog, &listener, token](shm::Transaction& transaction) {
     Admin admin(transaction, catalog, token);
     HttpServer server;

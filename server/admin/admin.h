@@ -10,7 +10,7 @@ namespace shmdis::server {
 // page.html, which the build embeds.
 std::string_view admin_page();
 
-// It borrows all three.
+// It borrows all three. Throws if the token could not be sent in a header.
 Service admin_service(const partition::Catalog& catalog, const shm::Descriptor& listener, std::string_view token);
 
 }  // namespace shmdis::server
