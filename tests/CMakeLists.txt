@@ -32,5 +32,6 @@ target_compile_definitions(client-tests PRIVATE
   SHMDIS_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}" SHMDIS_LIBRARY="$<TARGET_FILE:libshmdis>"
   SHMDIS_LIBRARY_DIRECTORY="$<TARGET_FILE_DIR:libshmdis>")
 add_dependencies(client-tests shmdis-server shmdis)
+add_dependencies(server-tests shmdis-server)
 add_dependencies(integration-tests shmdis-server shmdis)
 add_dependencies(differential-tests shmdis-server shmdis)

@@ -1,10 +1,9 @@
 #include <fmt/core.h>
 
-#include <sstream>
-
 #include "tests/support/assertions.h"
 #include "tests/support/bulk.h"
 #include "tests/support/eventually.h"
+#include "tests/support/recipe.h"
 #include "tests/support/server.h"
 
 namespace shmdis::test {
@@ -260,28 +259,8 @@ TEST_F(Restarts, ARewrittenConfigurationAndASnapshotBringDictionariesBack) {
   EXPECT_GT(ask("cache", "DBSIZE").number(), 500);
 }
 
-// The lines of the first block of this language under the page's recipe.
-std::vector<std::string> recipe_lines(const std::string& language) {
-  const std::string page = read_file(SHMDIS_SOURCE_DIRECTORY "/docs/dictionaries.md");
-  const size_t start = page.find("```" + language + "\n", page.find("## Recipe: a cache")) + language.size() + 4;
-  std::istringstream block(page.substr(start, page.find("```", start) - start));
-  std::vector<std::string> lines;
-  for (std::string line; std::getline(block, line);) lines.push_back(line);
-  return lines;
-}
-
 TEST(Dictionaries, TheManualsRecipeForACacheWorks) {
-  const ScratchDirectory directory;
-  std::string configuration;
-  for (const std::string& line : recipe_lines("conf")) configuration += line + '\n';
-  write_file(directory / "shmdis.conf", configuration);
-  Server server({directory / "shmdis.conf"});
-  Client client = server.connect();
-  const std::vector<std::string> lines = recipe_lines("console");
-  ASSERT_GE(lines.size(), 8U);
-  for (size_t index = 0; index < lines.size(); index += 2) {
-    EXPECT_EQ(client(lines[index].substr(2)), lines.at(index + 1)) << lines[index];
-  }
+  run_recipe(SHMDIS_SOURCE_DIRECTORY "/docs/dictionaries.md", "## Recipe: a cache");
 }
 
 }  // namespace
