@@ -11,6 +11,7 @@ constexpr size_t kVictimsAtOnce = 48;
 constexpr size_t kSampleRunKeys = 32;
 // A few large keys are worth a closer look than the sample count asks for.
 constexpr uint64_t kLeastSampleShare = 32;
+constexpr uint32_t kToleratedGapShare = 32;
 constexpr unsigned kMostDoublings = 22;
 // After this many samples with no victim in them, the keys are taken to be all locks.
 constexpr unsigned kMostBarrenSamples = 64;
@@ -118,9 +119,17 @@ bool Evictor::reclaim(const Account& account, uint64_t goal_pages, bool thorough
     }
     while (!fits(account, goal_pages) && compact_step(keyspace_, *database, *partition, 1)) {
     }
-    if (thorough) release_empty_memory(keyspace_, *database, *partition);
+    if (!thorough) continue;
+    compact_bodies({database, partition});
+    release_empty_memory(keyspace_, *database, *partition);
   }
   return fits(account, goal_pages);
+}
+
+void Evictor::compact_bodies(Place place) {
+  if (!compactor_.start(*place.database, *place.partition, kToleratedGapShare)) return;
+  while (compactor_.step()) {
+  }
 }
 
 bool Evictor::choose_victims(const Account& account) {
@@ -194,6 +203,7 @@ void Evictor::evict(const Account& account, const Victim& victim) {
     }
   });
   if (frees_span) compact_step(keyspace_, database, partition, 1);
+  if (gap_bytes_ != 0) compact_bodies(victim.place);
 }
 
 }  // namespace shmdis::partition

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "partition/keyspace.h"
+#include "partition/body_compactor.h"
 
 namespace shmdis::partition {
 
@@ -13,12 +13,12 @@ namespace shmdis::partition {
 // partitions in proportion to their keys. That ranks better than picking the worst of each few samples, and the
 // sample's cache misses overlap.
 //
-// Budgets count pages, and the blocks of small bodies share pages and cannot be moved. Evicting such keys leaves gaps
-// that new bodies can fill, but may free no whole page until most of the cache is gone. So only `shrink` insists on
-// pages. The other two also stop once they have made enough gaps. All three throw shm::Busy.
+// Budgets count pages, and the blocks of small bodies share pages. Evicting such keys leaves gaps that new bodies can
+// fill, and that are worth compacting only once there are many. So only `shrink` insists on pages. The other two also
+// stop once they have made enough gaps. All three throw shm::Busy.
 class Evictor {
  public:
-  explicit Evictor(Keyspace& keyspace) : keyspace_(keyspace) {}
+  explicit Evictor(Keyspace& keyspace) : keyspace_(keyspace), compactor_(keyspace) {}
 
   // Works until the account uses no more than this, or it has evicted `most_keys`. False if nothing more can be freed.
   bool shrink(const Account& account, uint64_t goal_pages, size_t most_keys = SIZE_MAX);
@@ -44,11 +44,13 @@ class Evictor {
   bool work(const Account& account, uint64_t goal_pages, size_t most_keys, uint64_t enough_gap_bytes);
   void list_places(const Account& account);
   bool reclaim(const Account& account, uint64_t goal_pages, bool thorough);
+  void compact_bodies(Place place);
   bool choose_victims(const Account& account);
   void sample(const Account& account, Place place, size_t count);
   void evict(const Account& account, const Victim& victim);
 
   Keyspace& keyspace_;
+  BodyCompactor compactor_;
   std::vector<Place> places_;
   std::vector<Victim> victims_;
   std::vector<shm::Offset> sampled_;

@@ -9,6 +9,7 @@ namespace {
 constexpr size_t kEvictionStepKeys = 256;
 // Gaps up to this size are left for new keys to fill.
 constexpr uint32_t kToleratedFreeSpans = 4;
+constexpr uint32_t kToleratedGapShare = 8;
 // A sweep that finds fewer expired keys than one in this many is not worth hurrying.
 constexpr size_t kWorthwhileSweepShare = 16;
 
@@ -71,7 +72,8 @@ bool Housekeeper::tend_partitions(Deadline deadline) {
       examined += swept.examined;
       gained += swept.expired;
     } else if (compact_step(keyspace_, *database, *partition, kToleratedFreeSpans) ||
-               release_empty_memory(keyspace_, *database, *partition)) {
+               release_empty_memory(keyspace_, *database, *partition) || compactor_.step() ||
+               compactor_.start(*database, *partition, kToleratedGapShare)) {
       gained += kEvictionStepKeys;
     } else {
       continue;

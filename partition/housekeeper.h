@@ -11,7 +11,7 @@ namespace shmdis::partition {
 class Housekeeper {
  public:
   Housekeeper(Keyspace& keyspace, Evictor& evictor, uint32_t share, uint32_t shares)
-      : keyspace_(keyspace), evictor_(evictor), share_(share), shares_(shares) {}
+      : keyspace_(keyspace), evictor_(evictor), compactor_(keyspace), share_(share), shares_(shares) {}
 
   // Works for about this long at most. Returns whether there is more that is worth doing soon.
   bool work(std::chrono::microseconds slice);
@@ -25,6 +25,7 @@ class Housekeeper {
 
   Keyspace& keyspace_;
   Evictor& evictor_;
+  BodyCompactor compactor_;
   uint32_t share_;
   uint32_t shares_;
   size_t next_ = 0;

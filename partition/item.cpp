@@ -300,12 +300,17 @@ shm::Offset Item::clone_body(const Item& source) const {
   return transaction().offset_of(&to);
 }
 
-void Item::free_body() const {
+void Item::for_each_shared_block(FunctionRef<void(shm::Offset)> visit) const {
   const BodyHeader& header = body_header();
+  if (header.own_heap != 0) return;
+  value_type(type()).for_each_block(keyspace_->base(), &header + 1, visit);
+  visit(transaction().offset_of(&header));
+}
+
+void Item::free_body() const {
   const shm::Arena arena = nodes();
-  if (header.own_heap != 0) return arena.free(header.own_heap);
-  value_type(type()).for_each_block(keyspace_->base(), &header + 1, [&](shm::Offset block) { arena.free(block); });
-  arena.free(transaction().offset_of(&header));
+  if (const shm::Offset heap = body_header().own_heap; heap != 0) return arena.free(heap);
+  for_each_shared_block([&](shm::Offset block) { arena.free(block); });
 }
 
 shm::Arena Item::start_body(Type type, size_t root_bytes, size_t expected_bytes) {
@@ -329,13 +334,17 @@ shm::Arena Item::prepare_body() {
                 !transaction().has_pending_frees();
   }
   if (!misplaced) return arena_of(header);
+  move_body();
+  return arena_of(body_header());
+}
+
+void Item::move_body() {
   shm::Offset moved = 0;
   transaction().with_overdraft([&] { moved = clone_body(*this); });
   free_body();
   Shape shape = this->shape();
   shape.is_change = false;
   store_value(shape, Form::body, bytes_of(moved));
-  return arena_of(body_header());
 }
 
 }  // namespace shmdis::partition

@@ -99,6 +99,10 @@ class Item {
   void changed() const;
   // For a change that watchers do not hear of.
   void count_change() const;
+  // Visits a body's blocks, unless it has a heap of its own.
+  void for_each_shared_block(FunctionRef<void(shm::Offset)> visit) const;
+  // Copies a body to new blocks. That is not a change to the key.
+  void move_body();
 
  private:
   friend class Keyspace;

@@ -1,5 +1,6 @@
 #include "shm/heap.h"
 
+#include <algorithm>
 #include <bitset>
 
 #include "shm/invariant.h"
@@ -9,6 +10,7 @@ namespace shmdis::shm {
 namespace {
 
 constexpr size_t kMostSpanBlocks = kPageBytes / 8;
+constexpr size_t kMostRankedSpans = 1024;  // of each class
 
 Offset free_block_at(Page span, uint16_t link) { return offset_of_page(span) + (link - Offset{1}) * 4; }
 
@@ -23,6 +25,16 @@ uint8_t sparse_class(const Heap& heap, uint32_t spans) {
     if (peek(heap.classes[index].free_blocks) >= spans * kSizeClasses[index].span_blocks) return index;
   }
   return 0;
+}
+
+uint64_t spare_pages(const Heap& heap) {
+  uint64_t pages = 0;
+  for (uint8_t index = 1; index < kSizeClassCount; ++index) {
+    const uint32_t free_blocks = peek(heap.classes[index].free_blocks);
+    const SizeClass sizes = kSizeClasses[index];
+    if (free_blocks >= sizes.span_blocks) pages += uint64_t{free_blocks / sizes.span_blocks} * sizes.span_pages;
+  }
+  return pages;
 }
 
 Offset Arena::allocate(size_t size_bytes) const {
@@ -126,6 +138,31 @@ void Arena::compact(uint8_t size_class, FunctionRef<void(Offset from, Offset to)
     copy_bytes(transaction.fresh<char>(to), {&transaction.at<char>(from), sizes.block_bytes});
     moved(from, to);
   }
+}
+
+std::vector<Page> Arena::shun_sparsest_spans() const {
+  std::vector<Page> shunned;
+  for (uint8_t index = 1; index < kSizeClassCount; ++index) {
+    const Heap::Class& state = origin_.heap->classes[index];
+    const uint16_t span_blocks = kSizeClasses[index].span_blocks;
+    if (state.free_blocks < span_blocks) continue;
+    std::vector<Page> spans;
+    size_t free_blocks = 0;
+    for (Page span = state.partial; span != 0 && spans.size() < kMostRankedSpans; span = info(span).partial.next) {
+      spans.push_back(span);
+      free_blocks += span_blocks - info(span).blocks.live;
+    }
+    std::ranges::sort(spans, {}, [&](Page span) { return info(span).blocks.live; });
+    const size_t sparse_count = free_blocks / span_blocks;
+    shunned.insert(shunned.end(), spans.begin(), spans.begin() + static_cast<ptrdiff_t>(sparse_count));
+    const PageList list = partial_list(*transaction_, state);
+    for (const Page span : std::span(spans).subspan(sparse_count)) {
+      list.remove(span);
+      list.push(span);
+    }
+  }
+  std::ranges::sort(shunned);
+  return shunned;
 }
 
 bool Arena::release_empty_spans() const {

@@ -7,6 +7,8 @@ namespace shmdis::shm {
 
 // A class whose free blocks add up to `spans` whole spans or more, or 0. Without the lock, only a hint.
 uint8_t sparse_class(const Heap& heap, uint32_t spans);
+// The pages that would be free if each class's blocks were packed tightly. Without the lock, only a hint.
+uint64_t spare_pages(const Heap& heap);
 
 // A heap, as one transaction uses it. The transaction must hold the heap's lock. Cheap to copy.
 class Arena {
@@ -39,6 +41,8 @@ class Arena {
 
   // Moves the blocks out of one span of a sparse class and releases it. `moved` must repoint whatever refers to each.
   void compact(uint8_t size_class, FunctionRef<void(Offset from, Offset to)> moved) const;
+  // Returns, in order, spans whose blocks would fit in the other spans' gaps, and has those gaps used first.
+  [[nodiscard]] std::vector<Page> shun_sparsest_spans() const;
   // Releases the empty spans that are kept for the next allocation. False if there were none.
   [[nodiscard]] bool release_empty_spans() const;
 

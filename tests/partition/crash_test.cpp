@@ -153,6 +153,32 @@ TEST_F(Crash, CompactionLosesNothing) {
   EXPECT_LT(store_.used_pages(), pages);
 }
 
+TEST_F(Crash, MovingBodiesLosesNothing) {
+  for (int index = 0; index < 40; ++index) {
+    store_.run([&] {
+      Item hash = store_.item(std::to_string(index));
+      HashValue(hash).set({"field", std::string(900, 'v')});
+    });
+  }
+  for (int index = 0; index < 40; ++index) {
+    if (index % 4 != 0) store_.remove(std::to_string(index));
+  }
+  std::string before;
+  store_.run([&] { before = describe_keys(store_.keyspace()); });
+  const uint64_t pages = store_.used_pages();
+  store_.kill_at_each_step(
+      [&](Keyspace& keys) {
+        BodyCompactor compactor(keys);
+        compactor.start(database_, partition_, 32);
+        compactor.step();
+      },
+      [&](Keyspace&) {
+        EXPECT_TRUE(store_.audit());
+        store_.run([&] { EXPECT_EQ(describe_keys(store_.keyspace()), before); });
+      });
+  EXPECT_LT(store_.used_pages(), pages);
+}
+
 TEST_F(Crash, EvictionRemovesWholeKeysAndCountsThem) {
   fill(100, 300);
   set_limits(*database_.account, {1 << 20, Policy::allkeys_lru});

@@ -144,6 +144,27 @@ TEST(Memory, BodiesThatSharePagesAreNotEvictedWholesale) {
   EXPECT_TRUE(cache.audit());
 }
 
+TEST(Memory, GapsAmongSmallBodiesGoBackToThePool) {
+  Cache cache(64 * kMiB, Policy::noeviction, 1);
+  constexpr int kKeys = 5000;
+  for (int index = 0; index < kKeys * 4; ++index) {
+    cache.run([&] {
+      Item hash = cache.item(std::to_string(index % kKeys));
+      HashValue(hash).set({std::to_string(index), std::string(100, 'v')});
+    });
+  }
+  const uint64_t full_pages = cache.used_pages();
+  for (int index = 0; index < kKeys; ++index) {
+    if (index % 10 != 0) cache.remove(std::to_string(index));
+  }
+  std::string before;
+  cache.run([&] { before = describe_keys(cache.keyspace()); });
+  cache.keep_house();
+  EXPECT_LT(cache.used_pages(), full_pages / 6);
+  cache.run([&] { EXPECT_EQ(describe_keys(cache.keyspace()), before); });
+  EXPECT_TRUE(cache.audit());
+}
+
 // Groups of keys that different policies should favour, then enough new keys to displace some.
 class EachPolicy : public testing::TestWithParam<Policy> {};
 
