@@ -1,6 +1,8 @@
 // Asking for snapshots. The host's supervisor has them written, by a process of its own.
 #pragma once
 
+#include <functional>
+
 #include "redis-compat/call.h"
 #include "redis-compat/save_state.h"
 

@@ -52,9 +52,9 @@ std::string unfinished_path(const Settings& settings) {
   return fmt::format("{}/temp-{:016x}.rdb", settings.dir, shm::hash_bytes(settings.shm_dir, 0));
 }
 
-bool holds_anything(partition::Keyspace& keyspace) {
+bool holds_anything(partition::Keyspace& keyspace, const compat::ServerState& state) {
   const auto has_keys = [](const partition::Database* database) { return take_census(*database).keys != 0; };
-  return std::ranges::any_of(keyspace.databases(), has_keys);
+  return state.scripts.library_count != 0 || std::ranges::any_of(keyspace.databases(), has_keys);
 }
 
 void abandon_load(partition::Keyspace& keyspace, const compat::SaveState& state) {
@@ -108,7 +108,7 @@ void start_from_snapshot(partition::Keyspace& keyspace, const compat::ServerStat
     const MappedFile file(descriptor);
     if (file.fingerprint() == saving.next_file) saving.own_file = saving.next_file.exchange(0);
     if (file.fingerprint() == saving.own_file) return;
-    if (!holds_anything(keyspace)) return load(keyspace, state, settings, file);
+    if (!holds_anything(keyspace, state)) return load(keyspace, state, settings, file);
   } catch (const shm::OutOfMemory&) {
     log_warning("The snapshot {} does not fit in the store", path);
     throw;

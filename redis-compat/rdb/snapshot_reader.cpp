@@ -1,12 +1,14 @@
 #include "redis-compat/rdb/snapshot_reader.h"
 
+#include <future>
+
 #include "partition/repartition.h"
 #include "partition/values/lock_value.h"
 #include "redis-compat/error.h"
 #include "redis-compat/expiry_options.h"
 #include "redis-compat/rdb/crc64.h"
 #include "redis-compat/rdb/extras.h"
-#include "redis-compat/rdb/usage.h"
+#include "redis-compat/rdb/string_run.h"
 #include "redis-compat/rdb/value_reader.h"
 #include "redis-compat/scripting/stored_libraries.h"
 
@@ -83,10 +85,8 @@ class Loader {
         deadline_ms_ = int64_t{reader_.fixed<int32_t>()} * 1000;
         return;
       case Tag::idle_seconds:
-        usage_.idle_seconds = reader_.length();
-        return;
       case Tag::use_count:
-        usage_.use_count = reader_.byte();
+        usage_.read(tag, reader_);
         return;
       case Tag::select_database:
         return select(reader_.length());
@@ -109,6 +109,9 @@ class Loader {
       case Tag::key_metadata:
         throw Unsupported(version_ == kValkeyVersion ? "it was saved while cluster slots were being imported"
                                                      : "a key carries a module's metadata, and shmdis has no modules");
+      case Tag::string:
+        read_key(tag);
+        return read_strings();
       default:
         return read_key(tag);
     }
@@ -161,25 +164,59 @@ class Loader {
   }
 
   void read_key(Tag tag) {
-    name_ = reader_.string(name_scratch_);
-    const partition::Key key = keyspace_.key(*name_);
-    const bool expired = deadline_ms_ < keyspace_.now_ms();
+    add_key(keyspace_.key(reader_.string(name_scratch_)), deadline_ms_, usage_, [&](Item& item) {
+      values_.read(tag, item, deadline_ms_);
+      if (annotation_ != 0 && item && item.type() == partition::Type::string) {
+        item.assign_annotated(std::string(item.value()), deadline_ms_, annotation_);
+      }
+    });
+    deadline_ms_ = partition::kNoDeadline;
+    usage_ = {};
+    annotation_ = 0;
+  }
+
+  void add_key(const partition::Key& key, int64_t deadline_ms, const Usage& usage, FunctionRef<void(Item&)> fill) {
+    name_ = key.name;
+    const bool expired = deadline_ms < keyspace_.now_ms();
     keyspace_.transact([&] {
       Item item = open_key(key);
       if (item) damaged("a key is there twice");
-      values_.read(tag, item, deadline_ms_);
+      fill(item);
       if (!item) return;
-      if (annotation_ != 0 && item.type() == partition::Type::string) {
-        item.assign_annotated(std::string(item.value()), deadline_ms_, annotation_);
-      }
-      usage_.apply_to(item);
+      usage.apply_to(item);
       if (expired) item.remove();
       ++(expired ? loaded_.expired_keys : loaded_.keys);
     });
     name_.reset();
-    deadline_ms_ = partition::kNoDeadline;
-    usage_ = {};
-    annotation_ = 0;
+  }
+
+  // Most large snapshots are long runs of strings. Each run is decoded by another thread while the last is stored.
+  void read_strings() {
+    const auto read_into = [this, seed = keyspace_.hash_seed()](StringRun* run) { return run->read(reader_, seed); };
+    size_t current = 0;
+    for (bool more = read_into(&runs_[0]); more; current ^= 1) {
+      std::future<bool> next = std::async(read_into, &runs_[current ^ 1]);
+      add_strings(runs_[current].records());
+      more = next.get();
+    }
+    add_strings(runs_[current].records());
+  }
+
+  void add_strings(std::span<const StringRun::Record> records) {
+    constexpr size_t kPrefetchedKeys = 16;
+    for (size_t first = 0; first < records.size(); first += kPrefetchedKeys) {
+      const auto group = records.subspan(first, std::min(kPrefetchedKeys, records.size() - first));
+      {
+        const shm::Transaction::PeekScope peeking(keyspace_.transaction());
+        for (const StringRun::Record& record : group) {
+          __builtin_prefetch(database_->route(record.key).data.table.peek_bucket(keyspace_.base(), record.key.digest));
+        }
+      }
+      for (const StringRun::Record& record : group) {
+        add_key(record.key, record.deadline_ms, record.usage,
+                [&](Item& item) { item.assign(partition::Type::string, record.value, record.deadline_ms); });
+      }
+    }
   }
 
   // Keeps the journal of a large value short.
@@ -200,6 +237,7 @@ class Loader {
   Reader reader_;
   uint16_t version_;
   ValueReader values_;
+  std::array<StringRun, 2> runs_;
   SnapshotReader::Loaded loaded_;
 
   const partition::Database* database_;

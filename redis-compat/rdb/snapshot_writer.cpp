@@ -12,6 +12,7 @@
 #include "redis-compat/rdb/crc64.h"
 #include "redis-compat/rdb/extras.h"
 #include "redis-compat/rdb/value_writer.h"
+#include "redis-compat/server_state.h"
 #include "redis-compat/version.h"
 
 namespace shmdis::rdb {
@@ -94,7 +95,8 @@ void write_own_key(Writer& writer, const Item& item, const compat::Settings& set
 }  // namespace
 
 uint64_t count_changes(partition::Keyspace& keyspace) {
-  uint64_t changes = keyspace.catalog().unkeyed_changes;
+  const auto& state = keyspace.transaction().at<compat::ServerState>(keyspace.catalog().server);
+  uint64_t changes = keyspace.catalog().unkeyed_changes + state.scripts.library_generation;
   for (const partition::Database* database : keyspace.databases()) changes += take_census(*database).changes;
   return changes;
 }

@@ -23,7 +23,7 @@ struct WrittenSnapshot {
 WrittenSnapshot write_snapshot(partition::Keyspace& keyspace, const compat::Settings& settings,
                                const SnapshotOrder& order);
 
-// A number that rises with each change to a key. Takes no lock.
+// A number that rises with each change to what a snapshot holds. Takes no lock.
 uint64_t count_changes(partition::Keyspace& keyspace);
 
 }  // namespace shmdis::rdb

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "partition/keyspace.h"
+#include "redis-compat/rdb/reader.h"
 
 namespace shmdis::rdb {
 
@@ -11,6 +12,12 @@ struct Usage {
   std::optional<uint64_t> idle_seconds;
   std::optional<uint8_t> use_count;
 
+  // False, having read nothing, if the tag is for something else.
+  bool read(Tag tag, Reader& reader) {
+    if (tag == Tag::idle_seconds) idle_seconds = reader.length();
+    if (tag == Tag::use_count) use_count = reader.byte();
+    return tag == Tag::idle_seconds || tag == Tag::use_count;
+  }
   void apply_to(const partition::Item& item) const {
     constexpr uint64_t kMostIdleSeconds = uint64_t{700} * 24 * 3600;  // a little less than an entry can hold
     const int64_t now_ms = item.keyspace().now_ms();

@@ -55,11 +55,15 @@ TEST_P(Rdb, SnapshotsGoThereAndBack) {
   Server target({"--sanitize-dump-payload", "yes"}, theirs(false));
   Client client = source.connect();
   const Contents expected = write_everything(client);
+  ASSERT_EQ(
+      client({"FUNCTION", "LOAD", "#!lua name=answers\nredis.register_function('ask', function() return 42 end)"}),
+      "answers");
 
   carry_snapshot(source, ours);
   carry_snapshot(ours, target);
   expect_holds(ours, expected);
   expect_holds(target, expected);
+  for (const Server* server : {&ours, &target}) EXPECT_EQ(server->connect()("FCALL ask 0"), 42);
   EXPECT_TRUE(succeeded(ours.check()));
 }
 
