@@ -98,7 +98,7 @@ uint64_t sweep_expired(Keyspace& keyspace, const Database& database, uint64_t mo
   keyspace.lock(database);
   uint64_t swept = 0;
   for (const Partition& partition : database) {
-    while (swept < most_keys && has_due_keys(partition, keyspace.now_ms())) {
+    while (swept < most_keys && has_due_keys(partition, keyspace)) {
       const uint64_t before = partition.expired;
       sweep_segment(keyspace, database, partition, most_keys - swept);
       swept += partition.expired - before;

@@ -82,7 +82,7 @@ void Evictor::make_room_ahead(const Account& account) {
 bool Evictor::work(const Account& account, uint64_t goal_pages, size_t most_keys, uint64_t enough_gap_bytes) {
   gap_bytes_ = 0;
   list_places(account);
-  const Policy policy = account.policy;
+  const Policy policy = keyspace_.deadlines() == Deadlines::enforced ? account.policy : Policy::noeviction;
   if (policy == Policy::noeviction) return reclaim(account, goal_pages, true);
   if (reclaim(account, goal_pages, false)) return true;
   if (victims_account_ != &account || victims_policy_ != policy) victims_.clear();
@@ -113,7 +113,7 @@ bool Evictor::reclaim(const Account& account, uint64_t goal_pages, bool thorough
   const size_t count = thorough ? places_.size() : std::min<size_t>(places_.size(), 4);
   for (size_t index = 0; index < count && !fits(account, goal_pages); ++index) {
     const auto [database, partition] = places_[(first + index) % places_.size()];
-    while (has_due_keys(*partition, keyspace_.now_ms()) && !fits(account, goal_pages)) {
+    while (has_due_keys(*partition, keyspace_) && !fits(account, goal_pages)) {
       const SweepResult swept = sweep_step(keyspace_, *database, *partition);
       if (!thorough && swept.expired * 32 < swept.examined) break;
     }

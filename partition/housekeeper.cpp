@@ -67,7 +67,7 @@ bool Housekeeper::tend_partitions(Deadline deadline) {
   for (size_t idle = 0; idle < places.size(); ++idle) {
     const auto [database, partition] = places[++next_ % places.size()];
     const uint32_t kept_ms = shm::peek(database->account->kept_expired_ms);
-    if (has_due_keys(*partition, keyspace_.now_ms() - kept_ms)) {
+    if (has_due_keys(*partition, keyspace_, kept_ms)) {
       const SweepResult swept = sweep_step(keyspace_, *database, *partition, kept_ms);
       examined += swept.examined;
       gained += swept.expired;

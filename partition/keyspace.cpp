@@ -7,6 +7,7 @@
 #include "partition/repartition.h"
 #include "partition/snapshot.h"
 #include "partition/value_type.h"
+#include "partition/values/hash_value.h"
 
 namespace shmdis::partition {
 namespace {
@@ -81,6 +82,12 @@ const Entry* Keyspace::expire(Item item, size_t most_parts) {
 }
 
 const Entry* Keyspace::meet_expired(Item item) {
+  if (deadlines_ >= Deadlines::hidden && &item.database() != system_) {
+    const auto is_gone = [&] {
+      return item.deadline_ms() < now_ms_ || (item.type() == Type::hash && HashValue(item).hides_all());
+    };
+    return deadlines_ == Deadlines::hidden && is_gone() ? nullptr : item.entry_;
+  }
   return keeping_expired_ && item.deadline_ms() < now_ms_ ? nullptr : expire(item, SIZE_MAX);
 }
 

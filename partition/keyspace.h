@@ -14,6 +14,15 @@ struct UnopenedDatabase {
   uint32_t partition_count = 0;
 };
 
+// What a thread makes of a key, or a part of one, whose deadline has passed. On a replica only the primary may remove
+// it, since the primary's next command may have been sent while the key was alive. Only `enforced` evicts.
+enum class Deadlines : uint8_t {
+  enforced,
+  lazy,     // removed when it is found, but never looked for
+  hidden,   // not found, and left in place; only for commands that create no key
+  ignored,  // as good as any other
+};
+
 // Hears what a transaction does to keys, as it happens. Nothing it hears is final until the commit.
 class Observer {
  public:
@@ -71,6 +80,13 @@ class Keyspace {
   [[nodiscard]] int64_t now_ms() const { return now_ms_; }
   void read_clock() { now_ms_ = clock_(); }
   void freeze_time(bool frozen) { time_frozen_ = frozen; }
+
+  [[nodiscard]] Deadlines deadlines() const { return deadlines_; }
+  void set_deadlines(Deadlines deadlines) { deadlines_ = deadlines; }
+  // Whether something that is given this deadline should go at once.
+  [[nodiscard, gnu::always_inline]] bool is_due(int64_t deadline_ms) const {
+    return deadline_ms <= now_ms_ && (deadlines_ != Deadlines::ignored || deadline_ms <= 0);
+  }
 
   void set_observer(Observer* observer) { observer_ = observer; }
   // `flag` is in the store, so that setting it takes effect in every thread at once.
@@ -156,6 +172,8 @@ class Keyspace {
 
   // Removes what has expired of a key, at most `most_parts` of its value, and returns what is left.
   const Entry* expire(Item item, size_t most_parts);
+  // What can be found of an item that has expired, in whole or in part.
+  const Entry* meet_expired(Item item);
   void evict(Item& item);
   // By this thread.
   [[nodiscard]] uint64_t evictions() const { return evictions_; }
@@ -208,7 +226,6 @@ class Keyspace {
   const Partition& locate_slowly(const Database& database, Key key);
 
   void agree_on_time(const Partition& partition);
-  const Entry* meet_expired(Item item);
   void announce(const Item& item, Observer::Event event) const {
     if (observing_events_) [[unlikely]] {
       if (item.space_ == &item.partition().data && item.database_ != system_) observer_->happened(Item(item), event);
@@ -222,6 +239,7 @@ class Keyspace {
   bool touching_ = true;
   bool time_frozen_ = false;
   bool keeping_expired_ = false;
+  Deadlines deadlines_ = Deadlines::enforced;
   bool observing_events_ = false;
   const uint32_t* observing_all_ = &kNever;
   Observer* observer_ = nullptr;

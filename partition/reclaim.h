@@ -6,8 +6,9 @@
 namespace shmdis::partition {
 
 // Without the lock, only a hint.
-inline bool has_due_keys(const Partition& partition, int64_t now_ms) {
-  return partition.data.table.earliest_deadline() < now_ms;
+inline bool has_due_keys(const Partition& partition, const Keyspace& keyspace, uint32_t kept_ms = 0) {
+  return partition.data.table.earliest_deadline() < keyspace.now_ms() - kept_ms &&
+         keyspace.deadlines() == Deadlines::enforced;
 }
 
 struct SweepResult {

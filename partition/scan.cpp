@@ -92,7 +92,7 @@ const Entry* random_entry(Keyspace& keyspace, const Database& database) {
     const shm::Offset offset = partition->data.table.random_block(keyspace.base(), keyspace.random());
     const Entry* entry = &keyspace.entry_at(offset);
     if (entry->first_deadline_ms() < keyspace.now_ms()) {
-      entry = keyspace.expire(keyspace.item_at(database, *partition, partition->data, offset), SIZE_MAX);
+      entry = keyspace.meet_expired(keyspace.item_at(database, *partition, partition->data, offset));
     }
     if (entry != nullptr) return entry;
   }

@@ -209,7 +209,7 @@ void Snapshot::for_each_copy(FunctionRef<void(const Entry&)> visit) const {
 
 void Snapshot::visit_copies(const Place& place, Visitor visit) {
   for_each_copy([&](const Entry& entry) {
-    if (entry.deadline_ms() < state_.time_ms) return;
+    if (entry.deadline_ms() < state_.time_ms && keyspace_.deadlines() != Deadlines::ignored) return;
     visit(Item(keyspace_, *place.database, *place.partition, place.partition->data, {entry.key(), 0}, &entry));
   });
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "redis-compat/event_classes.h"
@@ -113,6 +114,19 @@ std::string spell_save_rules(const Settings& settings, const Syntax& /*syntax*/)
   return join_words(words);
 }
 
+Refusal store_primary(Settings& settings, const DirectiveValue& value) {
+  settings.primary = {};
+  if (value.text.empty() || lower_case(value.text) == "no one") return std::nullopt;
+  const std::vector<std::string> words = split_at(value.text, " ");
+  if (words.size() != 2) return "wrong number of arguments";
+  const int64_t port = parse_integer(words[1]).value_or(-1);
+  if (port < 0 || port > UINT16_MAX) return "Invalid master port";
+  const auto is_printable = [](char byte) { return byte > ' ' && byte < 0x7f; };
+  if (words[0].empty() || !std::ranges::all_of(words[0], is_printable)) return "Invalid master host";
+  settings.primary = {words[0], static_cast<int>(port)};
+  return std::nullopt;
+}
+
 Refusal store_snapshot_name(Settings& settings, const DirectiveValue& value) {
   if (value.text.empty()) return "dbfilename can't be empty";
   if (value.text.find('/') != std::string::npos) return "dbfilename can't be a path, just a filename";
@@ -137,6 +151,8 @@ Refusal store_shutdown_options(Settings& settings, const DirectiveValue& value) 
 
 }  // namespace
 
+constexpr Field kPrimaryField = {store_primary,
+                                 [](const Settings& settings, const Syntax&) { return settings.primary.text(); }};
 constexpr Field kSaveRulesField = {store_save_rules, spell_save_rules};
 constexpr Field kSnapshotNameField = {store_snapshot_name, kField<&Settings::dbfilename>.spell};
 constexpr Field kOnSigtermField = {store_shutdown_options<&Settings::shutdown_on_sigterm>,

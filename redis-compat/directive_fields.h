@@ -48,6 +48,7 @@ extern const Field kEventClassesField;
 extern const Field kPercentilesField;
 extern const Field kDictionariesField;
 extern const Field kRangesField;
+extern const Field kPrimaryField;
 extern const Field kSaveRulesField;
 extern const Field kSnapshotNameField;
 extern const Field kOnSigtermField;

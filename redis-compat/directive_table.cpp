@@ -62,6 +62,7 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("admin-bind", kText, kField<&S::admin_bind>).fixed(),
     acts("admin-token", kText, kField<&S::admin_token>).fixed(),
     acts("shm-dir-defaulted", kBoolean, kField<&S::shm_dir_defaulted>).derived(),
+    acts("configured-primary", kText, kField<&S::configured_primary>).derived(),
     acts("config-file", kText, kField<&S::config_file>).derived(),
 
     // Redis's, with the same effect here.
@@ -101,6 +102,15 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("shutdown-on-sigterm", kWords, kOnSigtermField),
     acts("shutdown-on-sigint", kWords, kOnSigintField),
     acts("rdb-key-save-delay", integer(INT32_MIN, kIntMax), kField<&S::rdb_key_save_delay_us>).hidden(),
+    acts("replicaof", kWords, kPrimaryField).or_named("slaveof").fixed(),
+    acts("masterauth", kText, kField<&S::masterauth>),
+    acts("masteruser", kText, kField<&S::masteruser>),
+    acts("repl-timeout", integer(1, kIntMax), kField<&S::repl_timeout_seconds>),
+    acts("replica-announce-ip", kText, kField<&S::replica_announce_ip>).or_named("slave-announce-ip"),
+    acts("replica-announce-port", kPort, kField<&S::replica_announce_port>).or_named("slave-announce-port"),
+    acts("replica-ignore-maxmemory", kBoolean, kField<&S::replica_ignore_maxmemory>).or_named("slave-ignore-maxmemory"),
+    acts("replica-read-only", kBoolean, kField<&S::replica_read_only>).or_named("slave-read-only"),
+    acts("replica-serve-stale-data", kBoolean, kField<&S::replica_serve_stale_data>).or_named("slave-serve-stale-data"),
     acts("hash-max-listpack-entries", integer(), kField<&S::hash_max_listpack_entries>)
         .or_named("hash-max-ziplist-entries"),
     acts("hash-max-listpack-value", memory(), kField<&S::hash_max_listpack_value>).or_named("hash-max-ziplist-value"),
@@ -129,7 +139,9 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("latency-tracking", kBoolean, kField<&S::latency_tracking>),
     acts("latency-tracking-info-percentiles", kWords, kPercentilesField),
 
-    // Valkey's names for two of those.
+    // Valkey's names for some of those.
+    acts("primaryauth", kText, kField<&S::masterauth>).hidden(),
+    acts("primaryuser", kText, kField<&S::masteruser>).hidden(),
     acts("commandlog-execution-slower-than", integer(-1), kField<&S::slowlog_log_slower_than_us>).hidden(),
     acts("commandlog-slow-execution-max-len", integer(), kField<&S::slowlog_max_len>).hidden(),
 
@@ -143,10 +155,9 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("log-timestamp-format", choice("legacy, iso8601, milliseconds"), "legacy").hidden()
         .needs("other log formats"),
     inert("maxmemory-clients", kText, "0").needs("evicting clients").unless("0%"),
-    inert("min-replicas-to-write", integer(0, kIntMax), "0").or_named("min-slaves-to-write").needs("replication"),
+    inert("min-replicas-to-write", integer(0, kIntMax), "0").or_named("min-slaves-to-write").needs("replicas"),
     inert("rdma-port", kPort, "0").hidden().needs("RDMA"),
     inert("rename-command", kWords, "").file_only().needs("renaming commands"),
-    inert("replicaof", kWords, "").or_named("slaveof").fixed().needs("replication").unless("no one"),
     inert("sentinel", kWords, "").file_only().needs("Sentinel"),
     inert("socket-mark-id", integer(0, UINT32_MAX), "0").fixed().needs("marking sockets"),
     inert("supervised", choice("upstart, systemd, auto, no"), "no").fixed().needs("notifying a service manager")
@@ -228,8 +239,6 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("list-compress-depth", integer(0, kIntMax), "0"),
     inert("locale-collate", kText, ""),
     inert("lookahead", integer(1, kIntMax), "16"),
-    inert("masterauth", kText, ""),
-    inert("masteruser", kText, ""),
     inert("max-new-connections-per-cycle", integer(1, 1000), "10"),
     inert("max-new-tls-connections-per-cycle", integer(1, 1000), "1"),
     inert("maxmemory-eviction-tenacity", integer(0, 100), "10"),
@@ -249,17 +258,11 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("repl-diskless-sync-delay", integer(0, kIntMax), "5"),
     inert("repl-diskless-sync-max-replicas", integer(0, kIntMax), "0"),
     inert("repl-ping-replica-period", integer(1, kIntMax), "10").or_named("repl-ping-slave-period"),
-    inert("repl-timeout", integer(1, kIntMax), "60"),
-    inert("replica-announce-ip", kText, "").or_named("slave-announce-ip"),
-    inert("replica-announce-port", integer(0, 65535), "0").or_named("slave-announce-port"),
     inert("replica-announced", kBoolean, "yes"),
     inert("replica-full-sync-buffer-limit", memory(), "0"),
     inert("replica-ignore-disk-write-errors", kBoolean, "no"),
-    inert("replica-ignore-maxmemory", kBoolean, "yes").or_named("slave-ignore-maxmemory"),
     inert("replica-lazy-flush", kBoolean, "no").or_named("slave-lazy-flush"),
     inert("replica-priority", integer(0, kIntMax), "100").or_named("slave-priority"),
-    inert("replica-read-only", kBoolean, "yes").or_named("slave-read-only"),
-    inert("replica-serve-stale-data", kBoolean, "yes").or_named("slave-serve-stale-data"),
     inert("sanitize-dump-payload", choice("no, yes, clients"), "no"),
     inert("server-cpulist", kText, "").or_named("server_cpulist").fixed(),
     inert("set-proc-title", kBoolean, "yes").fixed(),
@@ -325,8 +328,6 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("extended-redis-compatibility", kBoolean, "no").hidden(),
     inert("hash-seed", kText, "").fixed().hidden(),
     inert("mptcp", kBoolean, "no").fixed().hidden(),
-    inert("primaryauth", kText, "").hidden(),
-    inert("primaryuser", kText, "").hidden(),
     inert("rdb-version-check", choice("strict, relaxed"), "strict").hidden(),
     inert("rdma-bind", kWords, "").hidden(),
     inert("rdma-completion-vector", integer(-1, 1024), "-1").fixed().hidden(),

@@ -68,6 +68,11 @@ template <class Visit>
   }
 }
 
+void Engine::prefetch(const Session& session, const resp::Batch& batch) {
+  keyspace_.read_clock();
+  prepare(session, batch);
+}
+
 size_t Engine::run(Session& session, const resp::Batch& batch) {
   if (state_.scripts.busy_generation.load(std::memory_order_acquire) != calm_generation_) [[unlikely]] {
     if (const auto done = run_if_busy(session, batch)) return *done;
@@ -320,6 +325,9 @@ bool Engine::run_nested(Session& session, resp::Writer& reply, const Command& co
     return false;
   };
   try {
+    if (settings_.primary && (session.modes & kFromPrimary) == 0) [[unlikely]] {
+      if (const std::string_view error = admit_nested_on_replica(command); !error.empty()) return fail_alone(error);
+    }
     if (refusing_writes_ && in_script && (command.flags & kWrite) != 0) return fail_alone(kSaveFailedError);
     if (refusable && in_script && over_limit(session)) return fail_alone(kOutOfMemory);
     invoke(session, reply, {&command, words, nullptr}, caller);

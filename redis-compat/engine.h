@@ -66,6 +66,8 @@ class Engine {
   // Runs one request, unless that parks the session. `command` is null if there is none with that name and number of
   // words. The caller first refreshes, delivers mail and reads the clock, as far as it needs to.
   void run_one(Session& session, const Command* command, Words words);
+  // For a host that will run the requests itself: starts fetching their keys, and brings the clock up to date.
+  void prefetch(const Session& session, const resp::Batch& batch);
   // Answers a request with an error in place of running it.
   void reject(Session& session, const Command* command, std::string_view error);
   // Ends the wait of a blocked session whose time is up. False if it must be tried again later.
@@ -189,6 +191,12 @@ class Engine {
 
   // engine_guests.cpp
   void bury_dead();
+
+  // engine_replica.cpp
+  void take_up_role();
+  void stop_writing_on_replica();
+  std::string_view admit_nested_on_replica(const Command& command);
+  void write_on_replica(Session& session, const Request& request);
 
   // engine_sessions.cpp
   void reload();

@@ -1,6 +1,7 @@
 // Whether, and how, a request may run: the checks that only a session in some special mode needs.
 #include "redis-compat/engine.h"
 #include "redis-compat/multi.h"
+#include "redis-compat/replica.h"
 #include "redis-compat/saving.h"
 
 namespace shmdis::compat {
@@ -32,7 +33,10 @@ void Engine::screen(Session& session, const Request& request) {
   const Command& command = *request.command;
   if (const std::string error = objection(session, request); !error.empty()) return reject(session, &command, error);
   if ((session.modes & kMayPause) != 0 && held_by_pause(session, effective_flags(session, command))) return;
-  if ((session.modes & kInMulti) == 0 || (command.flags & kNotQueued) != 0) return perform_screened(session, request);
+  if ((session.modes & kInMulti) == 0 || (command.flags & kNotQueued) != 0) {
+    const bool writes_on_replica = (session.modes & kOnReplica) != 0 && (command.flags & kWrite) != 0;
+    return writes_on_replica ? write_on_replica(session, request) : perform_screened(session, request);
+  }
 
   if (over_limit(session) && (command.flags & kDenyOom) != 0 &&
       session.database->account->policy == partition::Policy::noeviction) {
@@ -55,6 +59,10 @@ std::string Engine::objection(Session& session, const Request& request) {
   }
   if (refusing_writes_ && ((effective_flags(session, command) & kWrite) != 0 || command.name == "ping")) {
     return std::string(kSaveFailedError);
+  }
+  if ((session.modes & kOnReplica) != 0) {
+    const std::string_view error = replica_refusal(*this, effective_flags(session, command));
+    if (!error.empty()) return std::string(error);
   }
   if ((session.modes & kMonitoring) != 0 && (command.flags & (kReadOnly | kWrite | kMayWrite)) != 0) {
     return "ERR Replica can't interact with the keyspace";

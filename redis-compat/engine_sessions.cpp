@@ -64,7 +64,11 @@ void Engine::send_mail() {
 void Engine::reload() {
   if (aside_) return;
   version_ = state_.version.load();
-  transact_patiently([&] { settings_ = load_settings(keyspace_, state_); });
+  transact_patiently([&] {
+    settings_ = load_settings(keyspace_, state_);
+    state_.link.wanted = static_cast<bool>(settings_.primary);
+  });
+  take_up_role();
   notified_classes_ = settings_.notify_keyspace_events;
   keyspace_.observe_events(notified_classes_ != 0);
   recorder_.reload();
@@ -96,6 +100,7 @@ void Engine::connect(Session& session, int descriptor) {
   access_.greet(session);
   if (pause_.in_force()) session.modes |= kMayPause;
   if (refusing_writes_) session.modes |= kSaveFailed;
+  if (settings_.primary) session.modes |= kOnReplica;
   sessions_.emplace(session.id, &session);
   count(statistics().connections_received);
   if (aside_) {

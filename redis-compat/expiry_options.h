@@ -77,7 +77,7 @@ struct ExpiryCondition {
 
 // Gives a key that is present a deadline, or removes it if that has come, and sends the notification.
 inline void expire_key(const Call& call, Item& item, int64_t deadline_ms) {
-  deadline_ms <= call.now_ms() ? item.remove() : item.set_deadline(deadline_ms);
+  call.keyspace.is_due(deadline_ms) ? item.remove() : item.set_deadline(deadline_ms);
   call.notify(item, kEventGeneric, item ? "expire" : "del");
 }
 

@@ -8,6 +8,7 @@
 #include "redis-compat/blocking.h"
 #include "redis-compat/engine.h"
 #include "redis-compat/registry.h"
+#include "redis-compat/replica.h"
 #include "redis-compat/saving.h"
 #include "redis-compat/scripting/script_info.h"
 #include "redis-compat/totals.h"
@@ -120,7 +121,7 @@ void write_memory_info(Info& info) {
 }
 
 void write_persistence_info(Info& info) {
-  info.field("loading", 0);
+  info.field("loading", info.call.engine.state().link.incomplete ? 1 : 0);
   info.field("async_loading", 0);
   write_saving_info(info);
   info.field("aof_enabled", 0);
@@ -178,12 +179,13 @@ void write_stats_info(Info& info) {
 }
 
 void write_replication_info(Info& info) {
-  info.field("role", "master");
+  const std::optional<Position> position = load_position(info.call.keyspace);
+  info.call.settings().primary ? write_replica_info(info) : info.field("role", "master");
   info.field("connected_slaves", 0);
   info.field("master_failover_state", "no-failover");
-  info.field("master_replid", run_id(info.call.engine.state()));
+  info.field("master_replid", position ? std::string(position->id_text()) : run_id(info.call.engine.state()));
   info.field("master_replid2", std::string(40, '0'));
-  info.field("master_repl_offset", 0);
+  info.field("master_repl_offset", position ? position->offset : 0);
   info.field("second_repl_offset", -1);
   info.field("repl_backlog_active", 0);
 }

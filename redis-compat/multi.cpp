@@ -21,6 +21,14 @@ void enqueue(CommandQueue& queue, const Command& command, Words words) {
   }
 }
 
+std::vector<std::string_view> words_of(const CommandQueue& queue) {
+  std::vector<std::string_view> words;
+  words.reserve(queue.word_sizes.size());
+  const char* next = queue.bytes.data();
+  for (const size_t size : queue.word_sizes) next = words.emplace_back(next, size).end();
+  return words;
+}
+
 void watch(Engine& engine, Session& session, const partition::Key& key) {
   const auto is_it = [&](const WatchedKey& other) {
     return other.database == session.database && other.name == key.name;

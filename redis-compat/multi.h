@@ -7,6 +7,8 @@
 namespace shmdis::compat {
 
 void enqueue(CommandQueue& queue, const Command& command, Words words);
+// Of all its commands, one after another.
+std::vector<std::string_view> words_of(const CommandQueue& queue);
 
 // These run inside a transaction.
 void watch(Engine& engine, Session& session, const partition::Key& key);

@@ -16,6 +16,8 @@ struct StoredPause {
   Pause pause;
 };
 
+}  // namespace
+
 void await_workers(Engine& engine, uint64_t version) {
   const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
   for (uint32_t index = 0; index < engine.state().workers; ++index) engine.host().ring(index);
@@ -28,8 +30,6 @@ void await_workers(Engine& engine, uint64_t version) {
     }
   }
 }
-
-}  // namespace
 
 bool Pause::in_force() const { return end_ms != 0 && partition::Keyspace::system_time_ms() <= end_ms; }
 

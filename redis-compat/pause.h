@@ -15,6 +15,9 @@ struct Pause {
   [[nodiscard]] bool in_force() const;
 };
 
+// Between transactions: waits, for a second at most, until every worker has taken up this ServerState::version.
+void await_workers(Engine& engine, uint64_t version);
+
 // Each runs inside a transaction.
 Pause load_pause(Engine& engine);
 // The caller's reply leaves only when every worker has taken up the new pause.

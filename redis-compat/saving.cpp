@@ -52,6 +52,7 @@ void apply_save_rules(Engine& engine) {
   const SaveState& state = engine.state().saving;
   const int64_t now_ms = partition::Keyspace::system_time_ms();
   const bool failing = state.failed > state.succeeded;
+  if (engine.state().link.incomplete) return;
   if (state.wanted > state.finished || (failing && std::abs(now_ms - state.started_ms) < kRetryAfterFailureMs)) return;
   const auto is_due = [&](const SaveRule& rule) {
     return (now_ms - state.saved_ms) / 1000 >= rule.seconds && unsaved_changes(engine) >= rule.changes;

@@ -79,7 +79,8 @@ partition::Item system_item(partition::Keyspace& keyspace, std::string_view name
 Settings load_settings(partition::Keyspace& keyspace, const ServerState& state) {
   const partition::Item item = system_item(keyspace, kSettingsName);
   Settings settings = item ? Settings::parse(item.value()) : Settings{};
-  const uint64_t wanted_bytes = settings.maxmemory_bytes == 0 ? UINT64_MAX : settings.maxmemory_bytes;
+  const bool unlimited = settings.maxmemory_bytes == 0 || (settings.primary && settings.replica_ignore_maxmemory);
+  const uint64_t wanted_bytes = unlimited ? UINT64_MAX : settings.maxmemory_bytes;
   const uint64_t named_bytes = shm::peek(keyspace.catalog().named_pages) * shm::kPageBytes;
   const uint64_t room_bytes = state.capacity_bytes - std::min(state.capacity_bytes, named_bytes);
   partition::set_limits(keyspace.catalog().main, {.limit_bytes = std::min(wanted_bytes, room_bytes),

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "partition/keyspace.h"
+#include "redis-compat/link_state.h"
 #include "redis-compat/save_state.h"
 #include "redis-compat/scripting/shared_state.h"
 #include "redis-compat/statistics.h"
@@ -17,7 +18,8 @@ struct Settings;
 inline constexpr uint32_t kMostWorkers = 64;
 inline constexpr uint32_t kSupervisorSlot = kMostWorkers;
 inline constexpr uint32_t kAdminSlot = kSupervisorSlot + 1;
-inline constexpr uint32_t kSaverSlot = kAdminSlot + 1;
+inline constexpr uint32_t kLinkSlot = kAdminSlot + 1;
+inline constexpr uint32_t kSaverSlot = kLinkSlot + 1;
 inline constexpr uint32_t kFirstGuestSlot = kSaverSlot + 1;
 
 // A guest is a thread of an application that has attached to the store. A slot's index will do as the identity.
@@ -60,6 +62,7 @@ struct ServerState {
   mutable std::atomic<int64_t> tended_ms;  // when a server last did housekeeping; 0 until one has finished starting
   mutable std::atomic<uint64_t> deaths;    // of threads that still had clients, and so may have left notes
   SaveState saving;
+  alignas(shm::kCacheLineBytes) LinkState link;
   WorkerLoad loads[kMostWorkers];  // each written by its worker, with no journal
   Usage usages[kMostWorkers];
   mutable std::atomic<uint64_t> statistics_epoch;  // raised to set every thread's counters to zero

@@ -37,6 +37,8 @@ inline constexpr uint32_t kSkipNextReply = 1U << 25;
 inline constexpr uint32_t kMayPause = 1U << 26;    // a pause has begun, and may not have ended
 inline constexpr uint32_t kAwaiting = 1U << 27;    // its host is finishing its command; see Engine::begin_wait
 inline constexpr uint32_t kSaveFailed = 1U << 28;  // so writes are refused
+inline constexpr uint32_t kOnReplica = 1U << 14;
+inline constexpr uint32_t kFromPrimary = 1U << 15;  // the session through which a replica applies its changes
 inline constexpr uint32_t kMuted = kReplyOff | kSkipReply;
 inline constexpr uint32_t kClientModes = kMuted | kSkipNextReply | kNoTouch | kTracking | kMayPause;
 // While any of these is set, the session runs no commands.

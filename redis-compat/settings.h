@@ -31,6 +31,16 @@ struct OutputBufferLimit {
   uint64_t soft_seconds = 0;
 };
 
+// The server that a replica follows.
+struct Primary {
+  std::string host;  // Empty if there is none.
+  int port = 0;
+
+  explicit operator bool() const { return !host.empty(); }
+  bool operator==(const Primary&) const = default;
+  [[nodiscard]] std::string text() const { return *this ? host + " " + std::to_string(port) : ""; }
+};
+
 using NamedValues = std::vector<std::pair<std::string, std::string>>;
 
 // The whole configuration, as a plain value. Each field is named after its directive and starts at its default;
@@ -98,6 +108,18 @@ struct Settings {
   std::string shutdown_on_sigterm = "default";
   std::string shutdown_on_sigint = "default";
   int rdb_key_save_delay_us = 0;
+
+  // Following a primary.
+  Primary primary;
+  std::string configured_primary;  // What the configuration last said, which REPLICAOF may have overruled.
+  std::string masterauth;
+  std::string masteruser;
+  bool replica_read_only = true;
+  bool replica_serve_stale_data = true;
+  bool replica_ignore_maxmemory = true;
+  int repl_timeout_seconds = 60;
+  std::string replica_announce_ip;
+  int replica_announce_port = 0;
 
   // Where a value leaves its packed form.
   uint64_t hash_max_listpack_entries = 512;

@@ -15,6 +15,8 @@ namespace {
 
 constexpr size_t kMostFileBytes = 16 << 20;
 
+}  // namespace
+
 bool write_all(int descriptor, std::string_view text) {
   while (!text.empty()) {
     const ssize_t written = ::write(descriptor, text.data(), text.size());
@@ -23,8 +25,6 @@ bool write_all(int descriptor, std::string_view text) {
   }
   return true;
 }
-
-}  // namespace
 
 std::string read_text(int descriptor, const std::string& failure) {
   std::string text;

@@ -21,6 +21,9 @@ std::string_view take_line(std::string_view& text);
 void for_each_line(std::string_view text, const std::string& source,
                    FunctionRef<void(size_t number, std::string_view line)> visit);
 
+// Does not throw: on failure errno says why.
+bool write_all(int descriptor, std::string_view text);
+
 enum class Readers : uint8_t { owner, as_before };
 // A crash leaves the old text or the new. A symbolic link is followed.
 void replace_file(const std::string& path, std::string_view text, Readers readers = Readers::owner);

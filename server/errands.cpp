@@ -1,7 +1,7 @@
 #include "server/errands.h"
 
-#include <netdb.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <memory>
 
@@ -17,26 +17,6 @@ constexpr uint64_t kRetryMs = 1;
 constexpr uint64_t kKeptSocketMs = 10'000;
 constexpr size_t kMostKeptSockets = 16;
 constexpr size_t kMostReplyBytes = 64 * 1024;
-
-bool is_ready(const shm::Descriptor& socket, int16_t events, int64_t timeout_ms) {
-  pollfd polled{socket.get(), events};
-  return poll(&polled, 1, static_cast<int>(std::min<int64_t>(timeout_ms, INT32_MAX))) > 0;
-}
-
-shm::Descriptor connect_to(const Exchange& exchange) {
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(exchange.host.c_str(), exchange.port.c_str(), &hints, &found) != 0) return {};
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
-  for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
-    shm::Descriptor connection(socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (connect(connection.get(), address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS) continue;
-    if (!is_ready(connection, POLLOUT, exchange.timeout_ms) || is_ready(connection, POLLERR, 0)) continue;
-    tune_tcp(connection.get(), 0);
-    return connection;
-  }
-  return {};
-}
 
 // True if the socket is fit to use again.
 bool converse(const shm::Descriptor& socket, Exchange& exchange) {
@@ -74,7 +54,7 @@ struct Errands::Trip {
   // On a thread of libuv's pool.
   void run() {
     // A kept socket has something to read only if the other end has closed it.
-    if (!socket || is_ready(socket, POLLIN, 0)) socket = connect_to(exchange);
+    if (!socket || is_ready(socket, POLLIN, 0)) socket = connect_tcp(exchange.host, exchange.port, exchange.timeout_ms);
     if (socket && !converse(socket, exchange)) socket.reset();
   }
 };

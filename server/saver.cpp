@@ -120,7 +120,7 @@ void Saver::finish_shutdown() {
   Keyspace keyspace(store_.transaction(), store_.catalog());
   const bool is_saved =
       exit_save_ != 0 && state_.succeeded >= exit_save_ && state_.saved_changes == rdb::count_changes(keyspace);
-  exit_save_ = exit_plan_->save && !is_saved ? state_.started + 1 : 0;
+  exit_save_ = exit_plan_->save && !is_saved && !store_.state().link.incomplete ? state_.started + 1 : 0;
   state_.wanted = exit_save_;
 }
 

@@ -1,7 +1,6 @@
 #include "server/snapshot_file.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,7 +10,9 @@
 #include "redis-compat/rdb/dictionaries.h"
 #include "redis-compat/rdb/snapshot_reader.h"
 #include "redis-compat/rdb/snapshot_writer.h"
+#include "redis-compat/replica.h"
 #include "server/log.h"
+#include "shm/mapped_file.h"
 
 namespace shmdis::server {
 namespace {
@@ -19,33 +20,15 @@ namespace {
 using compat::Settings;
 using shm::StoreError;
 
-class MappedFile {
- public:
-  explicit MappedFile(const shm::Descriptor& file) {
-    struct stat status {};
-    if (!file || fstat(file.get(), &status) != 0) shm::throw_errno("it cannot be opened");
-    if (!S_ISREG(status.st_mode)) throw std::runtime_error("it is not a regular file");
-    if (status.st_size == 0) return;
-    const auto size = static_cast<size_t>(status.st_size);
-    const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-    if (start == MAP_FAILED) shm::throw_errno("it cannot be mapped");
-    bytes_ = {static_cast<const char*>(start), size};
-  }
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile() { munmap(const_cast<char*>(bytes_.data()), bytes_.size()); }
+using shm::MappedFile;
 
-  [[nodiscard]] std::string_view bytes() const { return bytes_; }
-  // Tells one snapshot from another in constant time, wherever it is copied. One of ours starts with its store's id and
-  // its sequence number, any starts with its time, and the end has the checksum.
-  [[nodiscard]] uint64_t fingerprint() const {
-    const size_t size = std::min<size_t>(bytes_.size(), 4096);
-    return shm::hash_bytes(bytes_.substr(bytes_.size() - size), shm::hash_bytes(bytes_.substr(0, size), bytes_.size()));
-  }
-
- private:
-  std::string_view bytes_;
-};
+// Tells one snapshot from another in constant time, wherever it is copied. One of ours starts with its store's id and
+// its sequence number, any starts with its time, and the end has the checksum.
+uint64_t fingerprint_of(const MappedFile& file) {
+  const std::string_view bytes = file.bytes();
+  const size_t size = std::min<size_t>(bytes.size(), 4096);
+  return shm::hash_bytes(bytes.substr(bytes.size() - size), shm::hash_bytes(bytes.substr(0, size), bytes.size()));
+}
 
 // The same at each start, so that these never pile up, and different for each server that shares the directory.
 std::string unfinished_path(const Settings& settings) {
@@ -59,6 +42,7 @@ bool holds_anything(partition::Keyspace& keyspace, const compat::ServerState& st
 
 void abandon_load(partition::Keyspace& keyspace, const compat::SaveState& state) {
   rdb::empty_store(keyspace);
+  keyspace.transact([&] { compat::store_position(keyspace, std::nullopt); });
   keyspace.transact([&] { compat::remove_all_rate_policies(keyspace); });
   partition::transact_opening(keyspace, [&] { rdb::forget_dictionaries(keyspace); });
   while (keyspace.transaction().tidy_pool()) continue;
@@ -75,7 +59,11 @@ void load(partition::Keyspace& keyspace, const compat::ServerState& shared, cons
   state.loading = true;
   rdb::SnapshotReader::Loaded loaded;
   try {
+    if (settings.primary) keyspace.set_deadlines(partition::Deadlines::ignored);
     loaded = reader.load(keyspace);
+    const auto position = settings.primary ? compat::Position::of_snapshot(loaded.aux) : std::nullopt;
+    keyspace.transact([&] { compat::store_position(keyspace, position); });
+    shared.link.incomplete = false;
   } catch (...) {
     abandon_load(keyspace, state);
     throw;
@@ -84,7 +72,7 @@ void load(partition::Keyspace& keyspace, const compat::ServerState& shared, cons
   state.saved_ms = partition::Keyspace::system_time_ms();
   state.loaded_keys = loaded.keys;
   state.expired_keys = loaded.expired_keys;
-  state.own_file = file.fingerprint();
+  state.own_file = fingerprint_of(file);
   state.loading = false;
   for (const std::string& name : loaded.skipped_modules) log_warning("Left out the state of the module '{}'", name);
   log_notice("Loaded {} keys from {} in {:.3f} seconds", loaded.keys, settings.snapshot_path(),
@@ -101,13 +89,20 @@ void start_from_snapshot(partition::Keyspace& keyspace, const compat::ServerStat
     saving.own_file = saving.next_file = 0;
     abandon_load(keyspace, saving);
   }
+  if (state.link.incomplete) {
+    log_warning("The last server ended during a full sync. Dropping the part that it had loaded");
+    rdb::empty_store(keyspace);
+    keyspace.transact([&] { compat::store_position(keyspace, std::nullopt); });
+    saving.own_file = saving.next_file = 0;
+    state.link.incomplete = static_cast<bool>(settings.primary);
+  }
   const std::string path = settings.snapshot_path();
   const shm::Descriptor descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!descriptor && errno == ENOENT) return;
   try {
     const MappedFile file(descriptor);
-    if (file.fingerprint() == saving.next_file) saving.own_file = saving.next_file.exchange(0);
-    if (file.fingerprint() == saving.own_file) return;
+    if (fingerprint_of(file) == saving.next_file) saving.own_file = saving.next_file.exchange(0);
+    if (fingerprint_of(file) == saving.own_file) return;
     if (!holds_anything(keyspace, state)) return load(keyspace, state, settings, file);
   } catch (const shm::OutOfMemory&) {
     log_warning("The snapshot {} does not fit in the store", path);
@@ -132,7 +127,7 @@ uint64_t save_snapshot(partition::Keyspace& keyspace, const compat::SaveState& s
   const rdb::WrittenSnapshot written = rdb::write_snapshot(keyspace, settings, {file.get(), state.started, patience});
   if (fsync(file.get()) != 0) shm::throw_errno("cannot write");
 
-  const uint64_t fingerprint = MappedFile(file).fingerprint();
+  const uint64_t fingerprint = fingerprint_of(MappedFile(file));
   state.next_file = fingerprint;
   if (rename(path.c_str(), settings.snapshot_path().c_str()) != 0) shm::throw_errno("cannot rename " + path);
   state.own_file = fingerprint;

@@ -4,9 +4,11 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <memory>
 
 namespace shmdis::server {
 namespace {
@@ -44,6 +46,26 @@ void tune_tcp(int socket, int keepalive_seconds) {
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, idle_seconds);
   set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, std::max(idle_seconds / kProbes, 1));
   set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, kProbes);
+}
+
+bool is_ready(const shm::Descriptor& socket, int16_t events, int64_t timeout_ms) {
+  pollfd polled{socket.get(), events};
+  return poll(&polled, 1, static_cast<int>(std::min<int64_t>(timeout_ms, INT32_MAX))) > 0;
+}
+
+shm::Descriptor connect_tcp(const std::string& host, const std::string& port, int64_t timeout_ms) {
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), port.c_str(), &hints, &found) != 0) return {};
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
+  for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
+    shm::Descriptor connection(socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (connect(connection.get(), address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS) continue;
+    if (!is_ready(connection, POLLOUT, timeout_ms) || is_ready(connection, POLLERR, 0)) continue;
+    tune_tcp(connection.get(), 0);
+    return connection;
+  }
+  return {};
 }
 
 }  // namespace shmdis::server

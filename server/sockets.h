@@ -1,7 +1,10 @@
-// Options and addresses of accepted sockets.
+// Options and addresses of sockets, and connecting to other servers.
 #pragma once
 
+#include <cstdint>
 #include <string>
+
+#include "shm/descriptor.h"
 
 namespace shmdis::server {
 
@@ -14,5 +17,10 @@ Endpoints tcp_endpoints(int socket);
 
 // Turns off Nagle's delay and, unless the interval is zero, turns on keep-alive probes.
 void tune_tcp(int socket, int keepalive_seconds);
+
+// Waits for one of poll's events.
+bool is_ready(const shm::Descriptor& socket, int16_t events, int64_t timeout_ms);
+// Blocks, but the socket will not. Empty if none of the host's addresses answers.
+shm::Descriptor connect_tcp(const std::string& host, const std::string& port, int64_t timeout_ms);
 
 }  // namespace shmdis::server

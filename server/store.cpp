@@ -8,6 +8,7 @@
 #include "partition/scan.h"
 #include "redis-compat/acl/users.h"
 #include "redis-compat/dictionaries.h"
+#include "redis-compat/replica.h"
 #include "redis-compat/slow_log.h"
 #include "redis-compat/totals.h"
 #include "server/capacity.h"
@@ -101,7 +102,9 @@ void begin_run(partition::Keyspace& keyspace, const compat::ServerState& shared,
 
 }  // namespace
 
-Store::Store(const Settings& settings) {
+Store::Store(const Settings& configured) {
+  Settings settings = configured;
+  settings.configured_primary = configured.primary.text();
   const Capacity capacity = measure_capacity(settings.shm_dir, shm::Segment::held_bytes(settings.shm_dir));
   const Capacity for_keys = capacity_for_keys(capacity);
   if (const auto refusal = check_maxmemory(settings.maxmemory_bytes, for_keys)) throw StoreError(*refusal);
@@ -134,6 +137,8 @@ Store::Store(const Settings& settings) {
       require_same_project(keyspace, settings);
       require_visible_keys(keyspace, settings);
       begin_run(keyspace, *state_, settings, for_keys.bytes);
+      compat::keep_role(keyspace, *state_, settings);
+      compat::begin_role(keyspace, *state_, settings);
       compat::store_initial_users(keyspace, settings);
       compat::store_settings(keyspace, *state_, settings);
     });
@@ -149,6 +154,10 @@ Store::Store(const Settings& settings) {
   }
   state_->tended_ms = partition::Keyspace::system_time_ms();
   for (const std::string& warning : warnings) log_warning("{}", warning);
+  if (settings.primary != configured.primary) {
+    log_warning("The last REPLICAOF command still holds, in place of the configuration: this server is a {}",
+                settings.primary ? "replica of " + settings.primary.text() : "primary");
+  }
   log_notice("The store at {} has {} keys in {}, and {} partitions", settings.shm_dir, keys,
              describe_size(segment_->held_bytes()), catalog_->partition_count);
   log_notice("It can hold up to {} of keys, limited by {}", describe_size(budget_bytes),
@@ -166,7 +175,8 @@ bool Store::is_in_busy_script(uint32_t worker_index) const {
 }
 
 void Store::close(bool keep) {
-  for (uint32_t index = 0; index < state_->workers; ++index) transaction_->recover(index);
+  for (uint32_t index = 0; index < compat::kFirstGuestSlot; ++index) transaction_->recover(index);
+  if (!state_->link.incomplete) state_->link.phase = compat::LinkState::Phase::waiting;
   transaction_.reset();
   const std::string& directory = segment_->directory();
   const bool was_deleted = segment_->deleted();

@@ -13,7 +13,7 @@ class Store {
   // Opens or creates the store, undoes whatever its last server left unfinished, and puts the settings in it. Takes
   // constant time, unless it loads a snapshot. Throws, naming the cause and the remedy, if the store is in use or does
   // not suit the settings.
-  explicit Store(const compat::Settings& settings);
+  explicit Store(const compat::Settings& configured);
 
   [[nodiscard]] shm::Transaction& transaction() const { return *transaction_; }
   [[nodiscard]] const shm::Segment& segment() const { return *segment_; }

@@ -10,6 +10,7 @@
 #include <numeric>
 #include <thread>
 
+#include "server/link_service.h"
 #include "server/log.h"
 #include "server/worker.h"
 #include "shm/huge_pages.h"
@@ -52,6 +53,7 @@ Supervisor::Supervisor(Store& store, std::vector<Listener> listeners, const comp
     doorbells_.push_back(store.segment().open_doorbell(index));
     add({fmt::format("Worker {}", index), 'W', index, [this](shm::Transaction& own) { run_worker(own); }});
   }
+  add(link_service(store, doorbells_));
   const sigset_t signals = handled_signals();
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   signals_.reset(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));

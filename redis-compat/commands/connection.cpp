@@ -67,7 +67,9 @@ void describe_server(const Call& call) {
   reply.integer(reply.resp3() ? 3 : 2);
   reply.bulk("id");
   reply.integer(static_cast<int64_t>(call.session.id));
-  for (const std::string_view word : {"mode", "standalone", "role", "master", "modules"}) reply.bulk(word);
+  for (const std::string_view word : {"mode", "standalone", "role"}) reply.bulk(word);
+  reply.bulk(call.settings().primary ? "replica" : "master");
+  reply.bulk("modules");
   reply.array(0);
 }
 

@@ -143,7 +143,7 @@ void add_within_bounds(Call& call, const IncrexOptions& options, typename Kind::
   if (refused) return;
 
   const bool sets_deadline = options.expiry && !(options.keep_any_deadline && item.deadline_ms() != kNoDeadline);
-  if (sets_deadline && deadline_ms <= call.now_ms()) {
+  if (sets_deadline && call.keyspace.is_due(deadline_ms)) {
     call.remove(item);
     return;
   }

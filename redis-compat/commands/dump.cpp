@@ -64,7 +64,7 @@ void restore(Call& call) {
   item.remove();
   read_payload(call, item, deadline_ms);
   call.reply.ok();
-  if (deadline_ms <= call.now_ms()) {
+  if (call.keyspace.is_due(deadline_ms)) {
     item.remove();
     if (existed) call.notify(item, kEventGeneric, "del");
     return;

@@ -96,7 +96,11 @@ size_t take_field_count(const Call& call, Options& options) {
 class Retiming {
  public:
   Retiming(const Call& call, Item& item, int64_t deadline_ms)
-      : item_(item), hash_(item), changed_(call), deadline_ms_(deadline_ms), erases_(deadline_ms <= call.now_ms()) {}
+      : item_(item),
+        hash_(item),
+        changed_(call),
+        deadline_ms_(deadline_ms),
+        erases_(call.keyspace.is_due(deadline_ms)) {}
 
   [[nodiscard]] std::optional<Element> find(std::string_view name) const { return hash_.find(name); }
   // `field` is what `find` gave for the name.
@@ -217,7 +221,7 @@ void hsetex(Call& call) {
   for (size_t index = 0; must_exist && index < words.size(); index += 2) {
     if (hash.contains(words[index]) != *must_exist) return call.reply.integer(0);
   }
-  const bool erases = timing.deadline_ms() <= call.now_ms();
+  const bool erases = call.keyspace.is_due(timing.deadline_ms());
   for (size_t index = 0; index < words.size(); index += 2) {
     Element field{words[index], words[index + 1], erases ? kNoDeadline : timing.deadline_ms()};
     if (timing.has_other()) field.deadline_ms = hash.find(field.name).value_or(Element{}).deadline_ms;

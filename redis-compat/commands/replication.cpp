@@ -1,14 +1,55 @@
-// What a primary with no replicas answers.
-#include "redis-compat/call.h"
+// Becoming a replica, and what a server with no replicas of its own answers.
+#include "redis-compat/directives.h"
+#include "redis-compat/engine.h"
+#include "redis-compat/replica.h"
 
 namespace shmdis::compat {
 namespace {
 
 void role(Call& call) {
-  call.reply.array(3);
-  call.reply.bulk("master");
-  call.reply.integer(0);
-  call.reply.array(0);
+  const Primary& primary = call.settings().primary;
+  resp::Writer& reply = call.reply;
+  if (!primary) {
+    reply.array(3);
+    reply.bulk("master");
+    reply.integer(0);
+    return reply.array(0);
+  }
+  constexpr std::array kPhaseNames = {"connect", "connecting", "handshake", "sync", "sync", "connected"};
+  const LinkState::Phase phase = link_phase(call.engine);
+  const std::optional<Position> position = load_position(call.keyspace);
+  reply.array(5);
+  reply.bulk("slave");
+  reply.bulk(primary.host);
+  reply.integer(primary.port);
+  reply.bulk(kPhaseNames[static_cast<size_t>(phase)]);
+  reply.integer(phase == LinkState::Phase::up && position ? position->offset : -1);
+}
+
+void replicaof(Call& call) {
+  Engine& engine = call.engine;
+  const LinkState& link = engine.state().link;
+  Settings settings = load_settings(call.keyspace, engine.state());
+  if (link.incomplete && link.phase == LinkState::Phase::loading) fail(kLoadingError);
+  const Primary old = settings.primary;
+  if (const Refusal refusal = find_directive("replicaof")->assign(settings, fmt::format("{} {}", call[1], call[2]))) {
+    fail("ERR {}", *refusal);
+  }
+  if (settings.primary == old) return call.reply.simple(old ? "OK Already connected to specified master" : "OK");
+
+  if (!settings.primary) store_position(call.keyspace, std::nullopt);
+  store_link_error(call.keyspace, "");
+  store_settings(call.keyspace, engine.state(), settings);
+  engine.effects().after_commit([&engine, &link, primary = settings.primary] {
+    ++link.orders;
+    if (!primary) link.incomplete = false;
+    engine.refresh();
+    engine.host().log(LogLevel::notice, primary ? fmt::format("REPLICAOF has made this server a replica of {}:{}",
+                                                              primary.host, primary.port)
+                                                : "REPLICAOF NO ONE has made this server a primary");
+    engine.host().call_supervisor();
+  });
+  call.reply.ok();
 }
 
 // No replica will ever answer, so a client that wants one waits until its timeout, the last word.
@@ -19,12 +60,23 @@ bool waits_for_replicas(const Call& call, int64_t replicas) {
 }
 
 void wait(Call& call) {
+  if (call.settings().primary) {
+    fail(
+        "ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 if a replica is "
+        "configured to be writable (which is not the default) writes to replicas are just local and are not "
+        "propagated.");
+  }
   if (!waits_for_replicas(call, to_integer(call[1]))) call.reply.integer(0);
 }
 
 void waitaof(Call& call) {
   const int64_t local = to_integer_in(call[1], 0, 1);
   const int64_t replicas = to_count(call[2]);
+  if (call.settings().primary) {
+    fail(
+        "ERR WAITAOF cannot be used with replica instances. Please also note that writes to replicas are just local "
+        "and are not propagated.");
+  }
   if (local != 0) fail("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
   if (waits_for_replicas(call, replicas)) return;
   call.reply.array(2);
@@ -35,7 +87,11 @@ void waitaof(Call& call) {
 // clang-format off
 constexpr CommandRow kRows[] = {
     {"role", role, 1, kNoScript | kLoading | kStale | kFast, {},
-     "", "Says that this server is a primary."},
+     "", "Says whether this server is a primary or a replica, and how far a replica has got."},
+    {"replicaof", replicaof, 3, kAdmin | kNoScript | kStale, {},
+     "<host port | NO ONE>", "Follows a Redis or Valkey primary, replacing all keys with its own, or stops following."},
+    {"slaveof", replicaof, 3, kAdmin | kNoScript | kStale, {},
+     "<host port | NO ONE>", "Is an older name for REPLICAOF."},
     {"wait", wait, 3, kBlocking, {},
      "numreplicas timeout", "Waits for replicas to acknowledge writes. There are none, so it returns 0."},
     {"waitaof", waitaof, 4, kBlocking, {},

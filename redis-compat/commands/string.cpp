@@ -91,7 +91,7 @@ struct SetOptions {
 }
 
 [[gnu::always_inline]] inline void replace_until(Call& call, Item& item, std::string_view value, int64_t deadline_ms) {
-  if (deadline_ms <= call.now_ms()) [[unlikely]] {
+  if (call.keyspace.is_due(deadline_ms)) [[unlikely]] {
     call.remove(item);
     return;
   }

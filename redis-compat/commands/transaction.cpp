@@ -35,10 +35,7 @@ void exec(Call& call) {
   Session& session = call.session;
   if ((session.modes & kInMulti) == 0) fail("ERR EXEC without MULTI");
   const CommandQueue& queue = session.queue;
-  std::vector<std::string_view> all_words;
-  all_words.reserve(queue.word_sizes.size());
-  const char* next = queue.bytes.data();
-  for (const size_t size : queue.word_sizes) next = all_words.emplace_back(next, size).end();
+  const std::vector<std::string_view> all_words = words_of(queue);
 
   lock_declared_keys(call, all_words);
   const bool unchanged = end_multi(call.engine, session);

@@ -177,7 +177,7 @@ class Loader {
 
   void add_key(const partition::Key& key, int64_t deadline_ms, const Usage& usage, FunctionRef<void(Item&)> fill) {
     name_ = key.name;
-    const bool expired = deadline_ms < keyspace_.now_ms();
+    const bool expired = deadline_ms < keyspace_.now_ms() && keyspace_.deadlines() != partition::Deadlines::ignored;
     keyspace_.transact([&] {
       Item item = open_key(key);
       if (item) damaged("a key is there twice");

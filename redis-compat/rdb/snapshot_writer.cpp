@@ -12,6 +12,7 @@
 #include "redis-compat/rdb/crc64.h"
 #include "redis-compat/rdb/extras.h"
 #include "redis-compat/rdb/value_writer.h"
+#include "redis-compat/replica.h"
 #include "redis-compat/server_state.h"
 #include "redis-compat/version.h"
 
@@ -108,7 +109,10 @@ WrittenSnapshot write_snapshot(partition::Keyspace& keyspace, const compat::Sett
   std::map<uint32_t, partition::Census> unannounced;
   partition::Snapshot snapshot(keyspace, order.patience, [&] {
     server_records.buffer().clear();
+    if (compat::holds_partial_copy(keyspace)) throw partition::Snapshot::Cancelled{};
     write_server_records(keyspace, server_records);
+    // The primary's stream may yet refer to a key that has expired.
+    if (compat::save_position(keyspace, server_records)) keyspace.set_deadlines(partition::Deadlines::ignored);
     for (const partition::Database* database : keyspace.databases())
       unannounced[database->index] = take_census(*database);
     written.changes = count_changes(keyspace);

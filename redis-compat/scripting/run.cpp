@@ -1,6 +1,7 @@
 #include "redis-compat/scripting/run.h"
 
 #include "redis-compat/engine.h"
+#include "redis-compat/replica.h"
 #include "redis-compat/scripting/replies.h"
 #include "redis-compat/scripting/source.h"
 
@@ -29,6 +30,10 @@ Run::Run(Call& call, Interpreter& interpreter, RunBuffers& buffers, const Progra
       watchdog_(call, kind, program.name),
       kind_(kind),
       read_only_((call.command.flags & kReadOnly) != 0 || (program.flags & kNoWrites) != 0) {
+  if ((call.session.modes & kOnReplica) != 0 && (program.flags & kUndeclared) == 0) {
+    const uint32_t flags = (read_only_ ? 0 : kWrite) | ((program.flags & kAllowStale) != 0 ? kStale : 0);
+    if (const std::string_view error = replica_refusal(call.engine, flags); !error.empty()) fail(error);
+  }
   if ((program.flags & (kUndeclared | kNoWrites)) != 0) return;
   if (read_only_) fail("ERR Can not execute a script with write flag using *_ro command.");
   if ((program.flags & kAllowOom) == 0 && Engine::over_limit(call.session)) fail(kOutOfMemory);
