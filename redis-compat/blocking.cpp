@@ -191,6 +191,15 @@ bool stop_waiting(Engine& engine, const Peer& peer, const ClientRecord& record, 
   return true;
 }
 
+void withdraw_wait(Engine& engine, const ClientRecord& record, resp::Writer& request) {
+  engine.transaction().lock(engine.peer().lock);
+  if (record.waiter == 0) return;
+  const std::vector<std::string_view> words = engine.transaction().at<Waiter>(record.waiter).words();
+  request.array(words.size());
+  for (const std::string_view word : words) request.bulk(word);
+  stop_waiting(engine, engine.peer(), record, WaitEnd::silence);
+}
+
 void retry_or_time_out(Engine& engine, Session& session) {
   shm::Transaction& transaction = engine.transaction();
   const Peer& peer = engine.peer();

@@ -28,4 +28,8 @@ enum class WaitEnd : uint8_t { timeout, error, silence };
 // False if the client is not waiting.
 bool stop_waiting(Engine& engine, const Peer& peer, const ClientRecord& record, WaitEnd end);
 
+// For a client of this thread: ends its wait with no reply, and writes a request that would begin it again. Writes
+// nothing if it is not waiting.
+void withdraw_wait(Engine& engine, const ClientRecord& record, resp::Writer& request);
+
 }  // namespace shmdis::compat

@@ -1,8 +1,9 @@
-// How the supervisor hands accepted connections to a worker.
+// How the supervisor hands accepted connections to a worker, and gets them back for an upgrade.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "shm/descriptor.h"
 
@@ -16,23 +17,23 @@ struct Arrival {
 // The supervisor keeps both ends, so connections that are on their way outlive a worker. Neither end blocks.
 class Channel {
  public:
+  enum class End : uint8_t { supervisor, worker };
+  static constexpr size_t kMostPastBytes = 128 * 1024;
+  struct Parcel {
+    shm::Descriptor socket;  // empty if the receiver had no descriptor to spare
+    Arrival arrival;
+    std::string past;  // of a connection that was open before an upgrade
+  };
+
   Channel();
 
-  [[nodiscard]] int sending_end() const { return sending_end_.get(); }
-  [[nodiscard]] int receiving_end() const { return receiving_end_.get(); }
-
+  [[nodiscard]] const shm::Descriptor& end(End which) const { return ends_[static_cast<size_t>(which)]; }
   // False if the channel is full.
-  [[nodiscard]] bool send(const shm::Descriptor& socket, Arrival arrival) const;
-
-  struct Received {
-    shm::Descriptor socket;  // empty if this process had no descriptor to spare
-    Arrival arrival;
-  };
-  [[nodiscard]] std::optional<Received> receive() const;
+  [[nodiscard]] bool send(End from, const shm::Descriptor& socket, Arrival arrival, std::string_view past) const;
+  [[nodiscard]] std::optional<Parcel> receive(End at) const;
 
  private:
-  shm::Descriptor sending_end_;
-  shm::Descriptor receiving_end_;
+  shm::Descriptor ends_[2];
 };
 
 }  // namespace shmdis::server

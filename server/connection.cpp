@@ -159,6 +159,7 @@ void Connection::settle() {
       (modes & compat::kClosing) != 0 || (input_ended_ && (!parked || paused) && (modes & compat::kAwaiting) == 0);
   if ((modes & compat::kKilled) != 0 || (finished && (output.empty() || (modes & compat::kBlocked) != 0)))
     return close();
+  if (worker_.is_leaving() && depart()) return;
 
   if (output.empty() && output.capacity() != 0) {
     Workbench& bench = worker_.workbench();

@@ -39,6 +39,11 @@ class Connection final : public compat::Session {
   // The worker is told once the connection can be destroyed.
   void close();
 
+  // connection_upgrade.cpp
+  // For a connection that was open before an upgrade, given the words of its past.
+  static compat::ClientLabels labels_from(std::span<const std::string> past, compat::ClientLabels labels);
+  void take_up(std::span<const std::string> past);
+
   bool awaits_resume = false;
 
  private:
@@ -52,6 +57,8 @@ class Connection final : public compat::Session {
   void settle();
   void start_timer(int64_t delay_ms);
   void leave_engine();
+  // Gives the connection back to the supervisor, or closes it. False if it is in the middle of something.
+  bool depart();
   static void close_handle(uv_handle_t* handle);
 
   Worker& worker_;

@@ -23,11 +23,17 @@ class Saver {
   // With the process's wait status.
   void end(int status);
 
+  // For an upgrade. The first is for a save that is about to be killed; the second returns its save's number.
+  void supersede() { superseded_ = true; }
+  uint64_t request() { return state_.wanted = state_.started + 1; }
+
   // On SIGTERM, which SHUTDOWN also sends, or SIGINT. Returns whether a save that is running should be killed.
   bool begin_shutdown(int signal);
+  [[nodiscard]] bool is_shutting_down() const { return exit_plan_.has_value(); }
   [[nodiscard]] bool lets_workers_stop() const { return may_stop_; }
   // Once they have stopped: asks for another save if the shutdown needs one.
   void finish_shutdown();
+  [[nodiscard]] bool saved_at_exit() const { return exit_plan_->save && state_.succeeded == state_.started; }
   [[nodiscard]] bool lost_last_save() const { return lost_last_save_; }
 
  private:

@@ -5,7 +5,6 @@
 #include <csignal>
 #include <fstream>
 
-#include "server/admin/admin.h"
 #include "server/capacity.h"
 #include "server/config_file.h"
 #include "server/log.h"
@@ -70,33 +69,55 @@ void fit_clients_to_descriptors(compat::Settings& settings) {
   settings.maxclients = static_cast<uint32_t>(most);
 }
 
-void serve(compat::Settings settings, std::optional<Daemon>& daemon) {
-  if (chdir(settings.dir.c_str()) != 0) shm::throw_errno("cannot change to dir " + settings.dir);
+// An upgrade whose new program cannot start goes back to the old one.
+std::unique_ptr<Store> open_store(Handover& start) {
+  try {
+    return std::make_unique<Store>(start.settings, static_cast<bool>(start.requester));
+  } catch (const std::exception& error) {
+    if (!start.requester || !start.failure.empty()) throw;
+    start.failure = error.what();
+    start.exec(fmt::format("/proc/self/fd/{}", start.old_program.get()));
+  }
+}
+
+void report_upgrade(Handover& start) {
+  const bool succeeded = start.failure.empty();
+  const std::string text = succeeded ? fmt::format("The server now runs shmdis {}", SHMDIS_VERSION)
+                                     : "the server has gone back to its old program: " + start.failure;
+  succeeded ? log_notice("{}", text) : log_warning("The upgrade failed, and {}", text);
+  answer_upgrade(std::exchange(start.requester, {}), succeeded, text);
+  start.old_program.reset();
+}
+
+// `start` has only settings, unless this is an upgrade.
+void serve(Handover start, std::optional<Daemon>& daemon) {
+  compat::Settings& settings = start.settings;
+  const bool is_upgrade = static_cast<bool>(start.requester);
+  if (!is_upgrade && chdir(settings.dir.c_str()) != 0) shm::throw_errno("cannot change to dir " + settings.dir);
   open_log(settings);
-  if (settings.daemonize) daemon.emplace();
+  if (settings.daemonize && !is_upgrade) daemon.emplace();
   for (const int signal : {SIGPIPE, SIGHUP}) std::signal(signal, SIG_IGN);
   if (settings.workers == 0) settings.workers = usable_cores();
   log_notice("shmdis {} is starting with {} workers", SHMDIS_VERSION, settings.workers);
   fit_clients_to_descriptors(settings);
 
-  std::vector<Listener> listeners = open_listeners(settings);
-  std::string addresses;
-  for (const Listener& listener : listeners) addresses += (addresses.empty() ? "" : ", ") + listener.address;
-  const std::optional<Listener> admin_listener = open_admin_listener(settings);
-  Store store(settings);
-  Supervisor supervisor(store, std::move(listeners), settings);
-  if (admin_listener) {
-    supervisor.add(admin_service(store.catalog(), admin_listener->socket, settings.admin_token));
-    log_notice("The admin page is at http://{}/", admin_listener->address);
+  if (!is_upgrade) {
+    start.listeners = open_listeners(settings);
+    start.admin_listener = open_admin_listener(settings);
   }
+  std::string addresses;
+  for (const Listener& listener : start.listeners) addresses += (addresses.empty() ? "" : ", ") + listener.address;
+  const std::unique_ptr<Store> store = open_store(start);
+  Supervisor supervisor(*store, start);
   if (!settings.pidfile.empty() && !(std::ofstream(settings.pidfile) << getpid() << std::endl)) {
     log_warning("Cannot write the pidfile {}: {}", settings.pidfile, strerror(errno));
   }
   log_notice("Ready to accept connections on {}", addresses);
   if (daemon) daemon->detach();
+  if (is_upgrade) report_upgrade(start);
 
   const bool saved = supervisor.run();
-  store.close(settings.shm_keep || !saved);
+  store->close(settings.shm_keep || !saved);
   if (!settings.pidfile.empty()) unlink(settings.pidfile.c_str());
   if (!saved) throw std::runtime_error("the last changes are in the store, but could not be saved to the snapshot");
 }
@@ -117,9 +138,14 @@ int main(int argc, char** argv) {
   std::optional<Daemon> daemon;
   bool logs_to_file = false;
   try {
-    shmdis::compat::Settings settings = load_settings(arguments);
-    logs_to_file = !settings.logfile.empty();
-    serve(std::move(settings), daemon);
+    if (arguments.size() == 1 && arguments[0] == kRehearsalOption) {
+      perform_rehearsal();
+      return EXIT_SUCCESS;
+    }
+    std::optional<Handover> start = Handover::inherit();
+    if (!start) start = Handover{load_settings(arguments)};
+    logs_to_file = !start->settings.logfile.empty();
+    serve(std::move(*start), daemon);
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {
     fmt::print(stderr, "shmdis-server: {}\n", error.what());

@@ -116,6 +116,17 @@ void start_from_snapshot(partition::Keyspace& keyspace, const compat::ServerStat
       path, settings.shm_dir));
 }
 
+bool is_sound_snapshot(const Settings& settings, uint64_t fingerprint) {
+  try {
+    const MappedFile file(shm::Descriptor(open(settings.snapshot_path().c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
+    if (fingerprint == 0 || fingerprint_of(file) != fingerprint) return false;
+    const rdb::SnapshotReader checked(file.bytes(), settings);
+    return true;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
 uint64_t save_snapshot(partition::Keyspace& keyspace, const compat::SaveState& state, const Settings& settings,
                        std::chrono::milliseconds patience) {
   const std::string path = unfinished_path(settings);

@@ -13,6 +13,9 @@ namespace shmdis::server {
 void start_from_snapshot(partition::Keyspace& keyspace, const compat::ServerState& state,
                          const compat::Settings& settings);
 
+// Whether the file has this fingerprint, a version that this release reads, and the right checksum.
+bool is_sound_snapshot(const compat::Settings& settings, uint64_t fingerprint);
+
 // Replaces the file in one step, once the new one is on disk. Returns the number of keys. Throws as write_snapshot
 // does.
 uint64_t save_snapshot(partition::Keyspace& keyspace, const compat::SaveState& state, const compat::Settings& settings,

@@ -8,6 +8,7 @@
 #include "partition/scan.h"
 #include "redis-compat/acl/users.h"
 #include "redis-compat/dictionaries.h"
+#include "redis-compat/rdb/snapshot_writer.h"
 #include "redis-compat/replica.h"
 #include "redis-compat/slow_log.h"
 #include "redis-compat/totals.h"
@@ -86,9 +87,9 @@ Settings configure_dictionaries(partition::Keyspace& keyspace, Settings settings
 // No worker is running and guests only read these, so nothing here needs a lock,
 // and a start that is killed is simply made again.
 void begin_run(partition::Keyspace& keyspace, const compat::ServerState& shared, const Settings& settings,
-               uint64_t capacity_bytes) {
+               uint64_t capacity_bytes, bool keeps_id) {
   auto& state = const_cast<compat::ServerState&>(shared);
-  std::generate(std::begin(state.run_id), std::end(state.run_id), shm::random_seed);
+  if (!keeps_id) std::generate(std::begin(state.run_id), std::end(state.run_id), shm::random_seed);
   state.started_ms = keyspace.now_ms();
   state.capacity_bytes = capacity_bytes;
   state.supervisor_pid = getpid();
@@ -100,18 +101,47 @@ void begin_run(partition::Keyspace& keyspace, const compat::ServerState& shared,
   for (const std::string_view event : compat::kLatencyEvents) compat::remove_spikes(keyspace, event);
 }
 
+std::unique_ptr<shm::Segment> open_segment(const Settings& settings) {
+  try {
+    return std::make_unique<shm::Segment>(settings.shm_dir, shm::Segment::Mode::create);
+  } catch (const shm::OtherFormat& other) {
+    if (!is_sound_snapshot(settings, other.seal)) {
+      throw StoreError(fmt::format(
+          "{0}. It was left untouched, as {2} is not known to hold all of it. To carry it over, start the release that "
+          "wrote it and run this release's `shmdis upgrade {1}`; or stop that release with SHUTDOWN SAVE, with no "
+          "application attached, and start this one. To discard it, run `shmdis destroy {1}`",
+          other.what(), settings.shm_dir, settings.snapshot_path()));
+    }
+    shm::Segment::destroy(settings.shm_dir);
+    log_notice("Starting from {}, which holds all of the store, as {}", settings.snapshot_path(), other.what());
+    return open_segment(settings);
+  }
+}
+
 }  // namespace
 
-Store::Store(const Settings& configured) {
-  Settings settings = configured;
-  settings.configured_primary = configured.primary.text();
-  const Capacity capacity = measure_capacity(settings.shm_dir, shm::Segment::held_bytes(settings.shm_dir));
-  const Capacity for_keys = capacity_for_keys(capacity);
-  if (const auto refusal = check_maxmemory(settings.maxmemory_bytes, for_keys)) throw StoreError(*refusal);
+Store::Store(const Settings& configured, bool is_upgrade) {
+  if (!is_upgrade) {
+    const Capacity capacity = measure_capacity(configured.shm_dir, shm::Segment::held_bytes(configured.shm_dir));
+    const auto refusal = check_maxmemory(configured.maxmemory_bytes, capacity_for_keys(capacity));
+    if (refusal) throw StoreError(*refusal);
+  }
+  attach(configured);
+  const bool is_new = segment_->control().root == 0;
+  try {
+    prepare(configured, is_upgrade);
+  } catch (...) {
+    transaction_.reset();
+    // The old program can then start from the snapshot again.
+    if (is_upgrade && is_new) shm::Segment::destroy(configured.shm_dir, compat::kFirstGuestSlot);
+    throw;
+  }
+}
 
+void Store::attach(const Settings& settings) {
   do {  // it may be destroyed while we wait for its last server to go
     transaction_.reset();
-    segment_ = std::make_unique<shm::Segment>(settings.shm_dir, shm::Segment::Mode::create);
+    segment_ = open_segment(settings);
     transaction_ = claim_slot(*segment_, compat::kSupervisorSlot, kDyingTime);
   } while (segment_->deleted());
   segment_->share_with(settings.shm_group);
@@ -122,7 +152,13 @@ Store::Store(const Settings& configured) {
 
   // Using a slot once backs its journal, so `shmdis check` can attach even after the file system has filled.
   shm::Transaction::claim(*segment_, compat::kFirstGuestSlot);
+}
 
+void Store::prepare(Settings settings, bool is_upgrade) {
+  const compat::Primary configured_primary = settings.primary;
+  if (!is_upgrade) settings.configured_primary = configured_primary.text();
+  const Capacity capacity = measure_capacity(settings.shm_dir, segment_->held_bytes());
+  const Capacity for_keys = capacity_for_keys(capacity);
   const uint64_t budget_bytes = settings.maxmemory_bytes != 0 ? settings.maxmemory_bytes : for_keys.bytes;
   uint64_t keys = 0;
   std::vector<std::string> warnings;
@@ -133,18 +169,20 @@ Store::Store(const Settings& configured) {
         *transaction_, asked_partitions != 0 ? asked_partitions : partition::partitions_for_budget(budget_bytes));
     partition::Keyspace keyspace(*transaction_, *catalog_);
     state_ = &compat::open_server_state(keyspace);
+    const bool goes_on = is_upgrade && state_->started_ms != 0;
     partition::transact_opening(keyspace, [&] {
       require_same_project(keyspace, settings);
       require_visible_keys(keyspace, settings);
-      begin_run(keyspace, *state_, settings, for_keys.bytes);
-      compat::keep_role(keyspace, *state_, settings);
+      begin_run(keyspace, *state_, settings, for_keys.bytes, goes_on);
+      if (!is_upgrade) compat::keep_role(keyspace, *state_, settings);
       compat::begin_role(keyspace, *state_, settings);
       compat::store_initial_users(keyspace, settings);
       compat::store_settings(keyspace, *state_, settings);
     });
-    start_from_snapshot(keyspace, *state_, settings);
+    if (!goes_on) start_from_snapshot(keyspace, *state_, settings);
     partition::transact_opening(keyspace, [&] {
       compat::load_settings(keyspace, *state_);  // for the limits, which decide how many partitions there may be
+      if (is_upgrade) return;
       compat::store_settings(keyspace, *state_, configure_dictionaries(keyspace, settings, for_keys, warnings));
     });
     for (const partition::Database* database : keyspace.databases()) keys += partition::take_census(*database).keys;
@@ -154,7 +192,7 @@ Store::Store(const Settings& configured) {
   }
   state_->tended_ms = partition::Keyspace::system_time_ms();
   for (const std::string& warning : warnings) log_warning("{}", warning);
-  if (settings.primary != configured.primary) {
+  if (settings.primary != configured_primary) {
     log_warning("The last REPLICAOF command still holds, in place of the configuration: this server is a {}",
                 settings.primary ? "replica of " + settings.primary.text() : "primary");
   }
@@ -172,6 +210,23 @@ std::unique_ptr<shm::Transaction> Store::become_worker(uint32_t index) {
 bool Store::is_in_busy_script(uint32_t worker_index) const {
   const compat::Peer* peer = compat::find_peer(*transaction_, *state_, worker_index);
   return peer != nullptr && (peer->scripts.state & compat::scripting::PeerScripts::kBusy) != 0;
+}
+
+void Store::require_no_guests() const {
+  if (!shm::Segment::in_use(segment_->directory(), compat::kFirstGuestSlot)) return;
+  throw StoreError(
+      "the new program has another store format, and applications are attached to this store. Stop them, upgrade "
+      "again, and start them with the new libshmdis");
+}
+
+// Sealing comes before looking, since whoever attaches afterwards breaks the seal.
+bool Store::seal() {
+  partition::Keyspace keyspace(*transaction_, *catalog_);
+  segment_->seal(state_->saving.own_file);
+  const bool is_all_saved = !shm::Segment::in_use(segment_->directory(), compat::kFirstGuestSlot) &&
+                            state_->saving.saved_changes == rdb::count_changes(keyspace);
+  if (!is_all_saved) segment_->seal(0);
+  return is_all_saved;
 }
 
 void Store::close(bool keep) {

@@ -10,6 +10,7 @@
 #include <numeric>
 #include <thread>
 
+#include "server/admin/admin.h"
 #include "server/link_service.h"
 #include "server/log.h"
 #include "server/worker.h"
@@ -36,7 +37,7 @@ std::string describe_exit(int status) {
 sigset_t handled_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGUSR1}) sigaddset(&signals, signal);
+  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGUSR1, SIGUSR2}) sigaddset(&signals, signal);
   return signals;
 }
 
@@ -47,13 +48,23 @@ void unblock_signals() {
 
 }  // namespace
 
-Supervisor::Supervisor(Store& store, std::vector<Listener> listeners, const compat::Settings& settings)
-    : store_(store), listeners_(std::move(listeners)), routes_(settings.workers), saver_(store, settings) {
+Supervisor::Supervisor(Store& store, Handover& start)
+    : store_(store),
+      listeners_(std::move(start.listeners)),
+      admin_listener_(std::move(start.admin_listener)),
+      upgrade_listener_(listen_for_upgrades(store.segment().directory())),
+      routes_(start.settings.workers),
+      saver_(store, start.settings),
+      waiting_(std::move(start.clients)) {
   for (uint32_t index = 0; index < routes_.size(); ++index) {
     doorbells_.push_back(store.segment().open_doorbell(index));
     add({fmt::format("Worker {}", index), 'W', index, [this](shm::Transaction& own) { run_worker(own); }});
   }
   add(link_service(store, doorbells_));
+  if (admin_listener_) {
+    add(admin_service(store.catalog(), admin_listener_->socket, start.settings.admin_token));
+    log_notice("The admin page is at http://{}/", admin_listener_->address);
+  }
   const sigset_t signals = handled_signals();
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   signals_.reset(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
@@ -66,23 +77,30 @@ bool Supervisor::run() {
   while (!stopping_) {
     tend_saver();
     const int timeout_ms = std::min(tend_children(), huge_pages.step() ? 0 : kTickMs);
-    polled.assign({{signals_.get(), POLLIN}});
-    if (!waiting_.socket) {
+    polled.assign({{signals_.get(), POLLIN}, {upgrade_listener_.get(), POLLIN}});
+    if (waiting_.empty()) {
       for (const Listener& listener : listeners_) polled.push_back({listener.socket.get(), POLLIN});
     }
-    poll(polled.data(), polled.size(), waiting_.socket ? 1 : timeout_ms);
+    poll(polled.data(), polled.size(), waiting_.empty() ? timeout_ms : 1);
     if (polled[0].revents != 0) read_signals();
-    if (waiting_.socket) hand_over();
-    for (size_t index = 1; index < polled.size(); ++index) {
-      if (polled[index].revents != 0) accept_from(listeners_[index - 1]);
+    while (!waiting_.empty() && hand_over()) continue;
+    for (size_t index = 2; index < polled.size(); ++index) {
+      if (polled[index].revents != 0) accept_from(listeners_[index - 2]);
     }
+    if (polled[1].revents != 0 && !stopping_) upgrade();
   }
   remove_socket_file(listeners_);
   listeners_.clear();
+  upgrade_listener_.reset();
   stop_children();
   saver_.finish_shutdown();
-  for (tend_saver(); saving_.pid != 0; tend_saver()) await_signals();
+  await_saves();
+  if (saver_.saved_at_exit()) store_.seal();
   return !saver_.lost_last_save();
+}
+
+void Supervisor::await_saves() {
+  for (tend_saver(); saving_.pid != 0; tend_saver()) await_signals();
 }
 
 void Supervisor::tend_saver() {
@@ -138,7 +156,8 @@ void Supervisor::leave_supervisor(pid_t supervisor, char role) {
   if (getppid() != supervisor) _exit(EXIT_FAILURE);
   listeners_.clear();
   signals_.reset();
-  waiting_ = {};
+  upgrade_listener_.reset();
+  waiting_.clear();
   set_log_role(role);
 }
 
@@ -177,8 +196,10 @@ void Supervisor::read_signals() {
 }
 
 void Supervisor::await_signals() {
-  pollfd polled{signals_.get(), POLLIN};
-  poll(&polled, 1, tend_children());
+  std::vector<pollfd> polled{{signals_.get(), POLLIN}};
+  for (const Route& route : routes_) polled.push_back({route.channel.end(Channel::End::supervisor).get(), POLLIN});
+  poll(polled.data(), polled.size(), tend_children());
+  take_back_connections();
   read_signals();
 }
 
@@ -197,7 +218,7 @@ void Supervisor::reap() {
   for (Child& child : children_) {
     const pid_t pid = child.pid;
     const std::optional<int> status = reap(child);
-    if (!status || stopping_) continue;
+    if (!status || stopping_ || upgrading_) continue;
     child.due_at = Clock::now();
     if (*status == 0 && child.service.slot_index >= routes_.size()) continue;
     log_warning("{} (pid {}) died with {}. Starting another", child.service.name, pid, describe_exit(*status));
@@ -211,19 +232,20 @@ void Supervisor::reap() {
 }
 
 void Supervisor::accept_from(const Listener& listener) {
-  for (int accepted = 0; accepted < kAcceptsAtOnce && !waiting_.socket; ++accepted) {
+  for (int accepted = 0; accepted < kAcceptsAtOnce && waiting_.empty(); ++accepted) {
     shm::Descriptor socket(accept4(listener.socket.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!socket) {
       if (errno == EAGAIN || errno == ECONNABORTED || errno == EINTR) return;
       log_warning("Cannot accept a connection on {}: {}", listener.address, strerror(errno));
       return std::this_thread::sleep_for(100ms);
     }
-    waiting_ = {std::move(socket), listener.is_unix};
+    waiting_.push_back({std::move(socket), {0, listener.is_unix}});
     hand_over();
   }
 }
 
-void Supervisor::hand_over() {
+bool Supervisor::hand_over() {
+  const auto& [socket, arrival, past] = waiting_.back();
   std::vector<std::pair<uint64_t, uint32_t>> loads;
   uint64_t total = 0;
   for (uint32_t index = 0; index < routes_.size(); ++index) {
@@ -233,11 +255,12 @@ void Supervisor::hand_over() {
   }
   std::sort(loads.begin(), loads.end());
   for (const auto& [load, index] : loads) {
-    if (!routes_[index].channel.send(waiting_.socket, {total, waiting_.is_unix})) continue;
+    if (!routes_[index].channel.send(Channel::End::supervisor, socket, {total, arrival.is_unix}, past)) continue;
     ++routes_[index].connections_sent;
-    waiting_ = {};
-    return;
+    waiting_.pop_back();
+    return true;
   }
+  return false;
 }
 
 void Supervisor::stop_children() {
@@ -247,7 +270,7 @@ void Supervisor::stop_children() {
   }
   for (Child& child : children_) {
     child.due_at = child.pid != 0 ? Clock::now() + kLongestExit : Clock::time_point::max();
-    if (child.pid != 0) kill(child.pid, SIGTERM);
+    if (child.pid != 0) kill(child.pid, upgrading_ && child.service.slot_index < routes_.size() ? SIGUSR2 : SIGTERM);
   }
   const auto is_running = [](const Process& process) { return process.pid != 0; };
   while (std::ranges::any_of(children_, is_running) || is_running(saving_)) await_signals();

@@ -5,10 +5,10 @@
 
 #include <chrono>
 
-#include "server/channel.h"
-#include "server/listeners.h"
+#include "server/handover.h"
 #include "server/saver.h"
 #include "server/service.h"
+#include "server/upgrade.h"
 
 namespace shmdis::server {
 
@@ -17,9 +17,8 @@ namespace shmdis::server {
 // that a worker does can hold it up.
 class Supervisor {
  public:
-  Supervisor(Store& store, std::vector<Listener> listeners, const compat::Settings& settings);
-
-  void add(Service service) { children_.push_back({{}, std::move(service)}); }
+  // Takes the sockets out of `start`, and borrows its settings.
+  Supervisor(Store& store, Handover& start);
 
   // Returns after SIGTERM or SIGINT, once the workers have exited. False if a save that should have followed failed.
   bool run();
@@ -38,11 +37,8 @@ class Supervisor {
     Channel channel;
     uint64_t connections_sent = 0;
   };
-  struct Accepted {
-    shm::Descriptor socket;
-    bool is_unix = false;
-  };
 
+  void add(Service service) { children_.push_back({{}, std::move(service)}); }
   // Returns how long to sleep at most, for poll.
   int tend_children();
   void start(Child& child);
@@ -56,19 +52,32 @@ class Supervisor {
   // Its wait status, if it has ended.
   static std::optional<int> reap(Process& process);
   void accept_from(const Listener& listener);
-  void hand_over();
+  // False if every channel is full.
+  bool hand_over();
   void stop_children();
+  void await_saves();
+
+  // supervisor_upgrade.cpp
+  // Returns only if it fails.
+  void upgrade();
+  void swap_sockets(Handover& handover, shm::Descriptor& requester);
+  void dismiss_children();
+  void take_back_connections();
+  void save_for_upgrade();
 
   Store& store_;
   std::vector<Listener> listeners_;
+  std::optional<Listener> admin_listener_;
+  shm::Descriptor upgrade_listener_;
   std::vector<Route> routes_;    // to each worker
   std::vector<Child> children_;  // the workers first
   Saver saver_;
   Process saving_;
   std::vector<shm::Descriptor> doorbells_;
   shm::Descriptor signals_;
-  Accepted waiting_;  // for room in a channel
+  std::vector<Channel::Parcel> waiting_;  // for room in a channel
   bool stopping_ = false;
+  bool upgrading_ = false;
 };
 
 }  // namespace shmdis::server

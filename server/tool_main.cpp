@@ -9,6 +9,7 @@
 
 #include "redis-compat/check.h"
 #include "server/capacity.h"
+#include "server/upgrade.h"
 #include "shm/audit.h"
 
 namespace shmdis::server {
@@ -21,6 +22,8 @@ constexpr std::string_view kUsage = R"(Usage:
   shmdis list [DIR ...]   the stores in and under these directories (default: /dev/shm)
   shmdis check DIR        audit every structure and block of a store; its server waits meanwhile
   shmdis destroy DIR      remove a store that is not in use, and free its memory
+  shmdis upgrade DIR [PROGRAM]
+                          move a store's running server to PROGRAM (default: the shmdis-server beside this shmdis)
   shmdis --version | --help
 )";
 
@@ -79,6 +82,13 @@ void destroy(const std::string& directory) {
   fmt::print("Removed the store at {}, freeing {}.\n", directory, describe_size(held_bytes));
 }
 
+void upgrade(const std::vector<std::string>& operands) {
+  namespace fs = std::filesystem;
+  const fs::path program = operands.size() > 1 ? fs::absolute(operands[1])
+                                               : fs::read_symlink("/proc/self/exe").replace_filename("shmdis-server");
+  fmt::print("{}.\n", request_upgrade(operands[0], program));
+}
+
 int run(std::string_view action, const std::vector<std::string>& operands) {
   if (action == "list") {
     list(operands);
@@ -86,6 +96,8 @@ int run(std::string_view action, const std::vector<std::string>& operands) {
     check(operands[0]);
   } else if (action == "destroy" && operands.size() == 1) {
     destroy(operands[0]);
+  } else if (action == "upgrade" && (operands.size() == 1 || operands.size() == 2)) {
+    upgrade(operands);
   } else if (action == "--version") {
     fmt::print("shmdis {}\n", SHMDIS_VERSION);
   } else {

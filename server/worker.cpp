@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "redis-compat/saving.h"
+#include "resp/words.h"
 #include "server/log.h"
 #include "server/sockets.h"
 
@@ -19,6 +20,8 @@ constexpr uint64_t kTickMs = 100;
 // Housekeeping works a millisecond at a time, so this gives it at most a third of a busy worker.
 constexpr uint64_t kHurriedTickMs = 2;
 constexpr int64_t kTimeoutCheckMs = 1000;
+// In an upgrade, how long a client has to finish a transaction or to read its replies. All others wait meanwhile.
+constexpr uint64_t kLongestLeaveMs = 1000;
 constexpr int kArrivalsAtOnce = 64;
 constexpr size_t kMostHeldReplyBytes = 128 * 1024;
 constexpr uint64_t kSpinNs = 60'000;
@@ -40,7 +43,7 @@ Worker::Worker(shm::Transaction& transaction, const partition::Catalog& catalog,
   if (const int error = uv_loop_init(&loop_); error != 0) throw std::runtime_error(uv_strerror(error));
   loop_.data = this;
   errands_.emplace(&loop_, load_.migration_sockets);
-  uv_poll_init(&loop_, &channel_poll_, channel.receiving_end());
+  uv_poll_init(&loop_, &channel_poll_, channel.end(Channel::End::worker).get());
   uv_poll_start(&channel_poll_, UV_READABLE, call<&Worker::take_connections>);
   uv_poll_init(&loop_, &doorbell_poll_, doorbells[transaction.slot_index()].get());
   uv_poll_start(&doorbell_poll_, UV_READABLE, call<&Worker::answer_doorbell>);
@@ -52,6 +55,8 @@ Worker::Worker(shm::Transaction& transaction, const partition::Catalog& catalog,
   uv_timer_start(&tick_timer_, call<&Worker::tick>, kHurriedTickMs, 0);
   uv_signal_init(&loop_, &terminate_signal_);
   uv_signal_start(&terminate_signal_, call<&Worker::stop>, SIGTERM);
+  uv_signal_init(&loop_, &leave_signal_);
+  uv_signal_start(&leave_signal_, call<&Worker::leave>, SIGUSR2);
 }
 
 void Worker::run() {
@@ -60,6 +65,21 @@ void Worker::run() {
 }
 
 void Worker::stop() { stopping_ = true; }
+
+void Worker::leave() {
+  leave_by_ms_ = uv_now(&loop_) + kLongestLeaveMs;
+  uv_poll_stop(&channel_poll_);
+  tick();
+}
+
+void Worker::give_back(const shm::Descriptor& socket, std::string_view past) const {
+  int family = 0;
+  socklen_t size = sizeof family;
+  getsockopt(socket.get(), SOL_SOCKET, SO_DOMAIN, &family, &size);
+  while (!channel_.send(Channel::End::worker, socket, {0, family == AF_UNIX}, past) && errno == EAGAIN &&
+         is_ready(channel_.end(Channel::End::worker), POLLOUT, kLongestLeaveMs)) {
+  }
+}
 
 void Worker::note_exchange(const Connection* connection, size_t requests) {
   lone_exchanges_ = connection == last_served_ && requests == 1 ? lone_exchanges_ + 1 : 0;
@@ -83,14 +103,16 @@ bool Worker::should_spin() {
 
 void Worker::take_connections() {
   for (int taken = 0; taken < kArrivalsAtOnce; ++taken) {
-    auto received = channel_.receive();
+    auto received = channel_.receive(Channel::End::worker);
     if (!received) return;
-    if (received->socket) admit(std::move(received->socket), received->arrival);
+    if (received->socket) admit(std::move(*received));
     count(load_.received);
   }
 }
 
-void Worker::admit(shm::Descriptor socket, const Arrival& arrival) {
+void Worker::admit(Channel::Parcel parcel) {
+  auto& [socket, arrival, past_line] = parcel;
+  const std::vector<std::string> past = resp::split_words(past_line).value();
   engine_.refresh();
   const compat::Settings& settings = engine_.settings();
   const std::string unix_address = settings.unixsocket + ":0";
@@ -100,7 +122,7 @@ void Worker::admit(shm::Descriptor socket, const Arrival& arrival) {
   if (arrival.clients_before >= settings.maxclients) refusal = "-ERR max number of clients reached\r\n";
   if (!endpoints.loopback && settings.protected_mode && !engine_.access().default_user_has_password())
     refusal = kProtectedModeError;
-  if (!refusal.empty()) {
+  if (!refusal.empty() && past.empty()) {
     count(engine_.statistics().connections_rejected);
     send(socket.get(), refusal.data(), refusal.size(), MSG_NOSIGNAL);
     // Closing with a request unread would reset the connection, and the client might never see why.
@@ -110,7 +132,9 @@ void Worker::admit(shm::Descriptor socket, const Arrival& arrival) {
   if (!arrival.is_unix) tune_tcp(socket.get(), settings.tcp_keepalive_seconds);
   count(load_.open);
   auto connection = std::make_unique<Connection>(
-      *this, std::move(socket), compat::ClientLabels{.address = endpoints.remote, .local_address = endpoints.local});
+      *this, std::move(socket),
+      Connection::labels_from(past, {.address = endpoints.remote, .local_address = endpoints.local}));
+  if (!past.empty()) connection->take_up(past);
   const Connection* key = connection.get();
   connections_.emplace(key, std::move(connection));
 }
@@ -163,7 +187,12 @@ void Worker::tick() {
     for (const auto& [key, connection] : connections_) connection->check_timeouts(now_ms);
   }
   uv_update_time(&loop_);
-  uv_timer_start(&tick_timer_, call<&Worker::tick>, more ? kHurriedTickMs : kTickMs, 0);
+  if (is_leaving()) {
+    for (const auto& [key, connection] : connections_) wake(*connection);
+    resume_woken();
+    stopping_ = stopping_ || load_.open == 0 || uv_now(&loop_) > leave_by_ms_;
+  }
+  uv_timer_start(&tick_timer_, call<&Worker::tick>, more || is_leaving() ? kHurriedTickMs : kTickMs, 0);
 }
 
 void Worker::ring(uint32_t slot_index) {

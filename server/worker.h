@@ -16,7 +16,7 @@ class Worker final : private compat::Host {
   Worker(shm::Transaction& transaction, const partition::Catalog& catalog, const Channel& channel,
          std::span<const shm::Descriptor> doorbells);
 
-  // Returns after SIGTERM.
+  // Returns after SIGTERM, or after SIGUSR2 once it has given its connections back.
   void run();
 
   // For connections.
@@ -27,6 +27,8 @@ class Worker final : private compat::Host {
   // Has the connection resumed before the worker next sleeps.
   void resume_soon(Connection& connection);
   void note_closed() const;
+  [[nodiscard]] bool is_leaving() const { return leave_by_ms_ != 0; }
+  void give_back(const shm::Descriptor& socket, std::string_view past) const;
   void destroy(Connection& connection);
 
  private:
@@ -49,11 +51,12 @@ class Worker final : private compat::Host {
   }
 
   void take_connections();
-  void admit(shm::Descriptor socket, const Arrival& arrival);
+  void admit(Channel::Parcel parcel);
   void answer_doorbell();
   void resume_woken();
   void tick();
   void stop();
+  void leave();
   bool should_spin();
 
   const Channel& channel_;
@@ -66,6 +69,7 @@ class Worker final : private compat::Host {
   std::vector<Connection*> woken_;
   size_t held_reply_bytes_ = 0;
   bool stopping_ = false;
+  uint64_t leave_by_ms_ = 0;
   int64_t timeouts_checked_ms_ = 0;
 
   // See should_spin.
@@ -83,6 +87,7 @@ class Worker final : private compat::Host {
   uv_check_t after_events_{};
   uv_timer_t tick_timer_{};
   uv_signal_t terminate_signal_{};
+  uv_signal_t leave_signal_{};
 };
 
 }  // namespace shmdis::server

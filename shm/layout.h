@@ -13,7 +13,6 @@ using Offset = uint64_t;
 using Page = uint32_t;
 
 inline constexpr uint64_t kMagic = 0x0a736964'6d687389;  // "\x89shmdis\n"
-inline constexpr uint32_t kFormatVersion = 1;
 inline constexpr size_t kPageBytes = 4096;
 inline constexpr size_t kCacheLineBytes = 64;
 // A table holds an offset in 39 bits, counting in fours.
@@ -141,6 +140,9 @@ static_assert(sizeof(Header) == 64);
 // The start of the control file. The journals follow, then one PageInfo for each page of the data file.
 struct Control {
   Header header;
+  // Also here in every format version. The fingerprint of a snapshot that holds all that the store does, or 0. Whoever
+  // takes a slot clears it.
+  uint64_t seal;
   uint32_t slots_seen;  // no slot from here on has been used
   // For the structures of the layers above that last as long as the store. `root` is the first of them.
   Lock root_lock;

@@ -165,19 +165,19 @@ void Segment::format() const {
 
 Header Segment::read_header() const {
   Header header{};
+  uint64_t seal = 0;
   Page frontier = 0;
   const int file = control_file_.get();
-  if (pread(file, &header, sizeof header, 0) < 0 ||
+  if (pread(file, &header, sizeof header, 0) < 0 || pread(file, &seal, sizeof seal, offsetof(Control, seal)) < 0 ||
       pread(file, &frontier, sizeof frontier, offsetof(Control, pool) + offsetof(PoolState, frontier)) < 0) {
     throw_store_errno("read", directory_);
   }
   if (header.magic != kMagic) throw_damaged(directory_, "its header lacks the magic number");
   if (header.checksum != checksum_of(header)) throw_damaged(directory_, "its header fails its checksum");
   if (header.format_version != kFormatVersion) {
-    throw StoreError(
-        fmt::format("the store at {0} has format version {1} and this program reads version {2}. Use the release that "
-                    "wrote it, or discard it with `shmdis destroy {0}`",
-                    directory_, header.format_version, kFormatVersion));
+    throw OtherFormat(fmt::format("the store at {} has format version {}, and this program reads version {}",
+                                  directory_, header.format_version, kFormatVersion),
+                      seal);
   }
   const uint64_t pages = frontier - page_of(header.data_start);
   const uint64_t control_bytes = pages == 0 ? sizeof(Control) : kPageInfosStart + pages * sizeof(PageInfo);
@@ -220,9 +220,9 @@ bool Segment::exists(const std::string& directory) {
          access((directory + "/" + kDataName).c_str(), F_OK) == 0;
 }
 
-bool Segment::in_use(const std::string& directory) {
+bool Segment::in_use(const std::string& directory, uint32_t first_slot) {
   const Descriptor file = open_control(directory);
-  struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = kSlots};
+  struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = first_slot, .l_len = kSlots - first_slot};
   return file && fcntl(file.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
@@ -248,8 +248,8 @@ void Segment::destroy(const std::string& directory, uint32_t slots) {
   }
   for (const auto& entry : std::filesystem::directory_iterator(directory)) {
     const std::string name = entry.path().filename();
-    const bool ours =
-        name == kControlName || name == kDataName || (name.starts_with(kDoorbellPrefix) && entry.is_fifo());
+    const bool ours = name == kControlName || name == kDataName || (name == kUpgradeSocketName && entry.is_socket()) ||
+                      (name.starts_with(kDoorbellPrefix) && entry.is_fifo());
     if (ours && unlink(entry.path().c_str()) != 0) throw_store_errno("remove", directory);
   }
   rmdir(directory.c_str());  // stays if it holds anything else

@@ -9,11 +9,22 @@
 namespace shmdis::shm {
 
 inline constexpr uint64_t kHugePageBytes = 2 * 1024 * 1024;
+// Raise it with any change to what a store holds, in any layer.
+extern const uint32_t kFormatVersion;
+// In a store's directory, where its server listens for `shmdis upgrade`.
+inline constexpr const char* kUpgradeSocketName = "upgrade";
 
 // A store that cannot be opened or used. The text names the cause and the remedy.
 class StoreError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+class OtherFormat : public StoreError {
+ public:
+  OtherFormat(const std::string& text, uint64_t seal) : StoreError(text), seal(seal) {}
+
+  uint64_t seal;  // see Control
 };
 
 // A store's directory and its two files, mapped side by side. The mapping is far larger than the files, which grow
@@ -34,7 +45,8 @@ class Segment {
 
   // Whether the directory holds a store's files, in any state.
   static bool exists(const std::string& directory);
-  static bool in_use(const std::string& directory);
+  // Whether any slot from `first_slot` on is taken.
+  static bool in_use(const std::string& directory, uint32_t first_slot = 0);
   // The memory that a store's files hold.
   static uint64_t held_bytes(const std::string& directory);
   // Removes a store in any state, and nothing else. Throws StoreError if one of its first `slots` is in use.
@@ -46,6 +58,7 @@ class Segment {
   [[nodiscard]] const std::string& directory() const { return directory_; }
   [[nodiscard]] uint64_t held_bytes() const;
   [[nodiscard]] bool deleted() const;
+  void seal(uint64_t fingerprint) const { poke(control().seal, fingerprint); }
   // Lets the members of a group, given by name or number, open the store. With none, only its owner may.
   void share_with(const std::string& group) const;
 

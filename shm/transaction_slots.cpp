@@ -42,6 +42,7 @@ Transaction::~Transaction() {
 std::unique_ptr<Transaction> Transaction::occupy(const Segment& segment, uint32_t slot_index, Descriptor& lock_file) {
   if (!try_lock_slots(lock_file, slot_index)) return nullptr;
   const Control& control = segment.control();
+  segment.seal(0);
   if (control.slots[slot_index].pid != 0) Transaction(segment, slot_index, &lock_file).vacate();
 
   std::unique_ptr<Transaction> self(new Transaction(segment, slot_index, nullptr));

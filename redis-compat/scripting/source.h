@@ -14,6 +14,7 @@ inline constexpr std::array<std::string_view, 5> kFlagNames = {"no-writes", "all
                                                                "allow-cross-slot-keys"};
 inline constexpr uint32_t kNoWrites = 1U << 0;
 inline constexpr uint32_t kAllowOom = 1U << 1;
+inline constexpr uint32_t kAllowStale = 1U << 2;
 // A script with no such line, which is judged command by command.
 inline constexpr uint32_t kUndeclared = 1U << kFlagNames.size();
 
