@@ -77,10 +77,9 @@ target_link_libraries(shmdis PRIVATE shmdis_server)
 install(TARGETS shmdis-server shmdis)
 
 add_subdirectory(client)
-add_executable(attach-bench EXCLUDE_FROM_ALL bench/attach.cpp)
-target_link_libraries(attach-bench PRIVATE libshmdis fmt::fmt)
 
 if(SHMDIS_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
 endif()
