@@ -47,13 +47,12 @@ CommandTable::CommandTable() {
   for (const Family& family : all_families()) {
     for (const CommandRow& row : family.rows) add(row, family.group);
   }
-  for (size_t id = 0, end = commands_.size(); id < end; ++id) {
-    const Command& command = commands_[id];
+  std::vector<const Command*> containers;
+  for (const Command& command : commands_) {
     const bool letters =
         std::all_of(command.name.begin(), command.name.end(), [](char c) { return c >= 'a' && c <= 'z'; });
     if (!command.subcommands.empty()) {
-      const std::string& name = help_names_.emplace_back(std::string(command.name) + "|help");
-      add({name, help, 2, kLoading | kStale, {}, "", "Prints this help."}, command.group);
+      containers.push_back(&command);
     } else if (letters && command.name.size() <= 16) {
       size_t index = fold(command.name).hash();
       while (quick_[index].command != nullptr) index = (index + 1) % kQuickPlaces;
@@ -61,6 +60,10 @@ CommandTable::CommandTable() {
     } else if (command.container == nullptr && (command.flags & kFast) != 0) {
       other_fast_.push_back(&command);
     }
+  }
+  for (const Command* container : containers) {
+    const std::string& name = help_names_.emplace_back(std::string(container->name) + "|help");
+    add({name, help, 2, kLoading | kStale, {}, "", "Prints this help."}, container->group);
   }
   SHMDIS_REQUIRE(commands_.size() <= kMostCommands);
 }
