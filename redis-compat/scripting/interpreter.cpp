@@ -17,10 +17,32 @@ namespace {
 
 constexpr int kInstructionsPerCheck = 10000;
 constexpr unsigned kResumptionsPerCheck = 64;
+// Checking a longer table costs more than making one.
+constexpr size_t kMostReusedWords = 4;
+constexpr size_t kSmallHeapBytes = 1024 * 1024;
+constexpr int kSmallHeapPausePercent = 800;
 constexpr size_t kMostIdleGarbageBytes = 16 * 1024 * 1024;
 
 // Lua catches it as an error with no value, and calls no handler.
 struct Unwinding {};
+
+// Both concern the value on top of the stack. The first may leave others above it if it returns false.
+bool is_plain_list(lua_State* lua, size_t size) {
+  if (!lua_istable(lua, -1) || lua_getmetatable(lua, -1) != 0) return false;
+  size_t count = 0;
+  for (lua_pushnil(lua); lua_next(lua, -2) != 0; lua_pop(lua, 1)) {
+    if (lua_type(lua, -2) != LUA_TNUMBER || lua_tonumber(lua, -2) != static_cast<double>(++count)) return false;
+  }
+  return count == size;
+}
+
+void fill_list(lua_State* lua, Words words) {
+  int index = 0;
+  for (const std::string_view word : words) {
+    push(lua, word);
+    lua_rawseti(lua, -2, ++index);
+  }
+}
 
 }  // namespace
 
@@ -80,20 +102,24 @@ void Interpreter::collect_garbage() {
 
 void Interpreter::push_list(Words words) const {
   lua_createtable(lua_, static_cast<int>(words.size()), 0);
-  int index = 0;
-  for (const std::string_view word : words) {
-    push(lua_, word);
-    lua_rawseti(lua_, -2, ++index);
-  }
+  fill_list(lua_, words);
 }
 
+// Nothing of a script outlives it, so the last one's tables can be used again if they have the right shape.
 void Interpreter::set_keys_and_arguments(Words keys, Words arguments) const {
-  lua_pushvalue(lua_, kKeysName);
-  push_list(keys);
-  lua_rawset(lua_, kGlobals);
-  lua_pushvalue(lua_, kArgumentsName);
-  push_list(arguments);
-  lua_rawset(lua_, kGlobals);
+  for (const auto& [name, words] : {std::pair(kKeysName, keys), std::pair(kArgumentsName, arguments)}) {
+    lua_pushvalue(lua_, name);
+    lua_rawget(lua_, kGlobals);
+    const int list = lua_gettop(lua_);
+    if (words.size() <= kMostReusedWords && is_plain_list(lua_, words.size())) {
+      fill_list(lua_, words);
+    } else {
+      lua_pushvalue(lua_, name);
+      push_list(words);
+      lua_rawset(lua_, kGlobals);
+    }
+    lua_settop(lua_, list - 1);
+  }
 }
 
 void Interpreter::show_loading_globals(bool loading) const {
@@ -151,6 +177,8 @@ void Interpreter::note_place(lua_State* thread) {
 }
 
 void Interpreter::check(lua_State* thread) {
+  // Each cycle marks all the libraries again, which in a small heap is most of the collector's work.
+  lua_gc(thread, LUA_GCSETPAUSE, heap_.used_bytes() < kSmallHeapBytes ? kSmallHeapPausePercent : LUAI_GCPAUSE);
   try {
     overseer_->check();
   } catch (...) {

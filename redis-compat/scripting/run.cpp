@@ -11,6 +11,18 @@ namespace {
 constexpr size_t kFirstKey = 3;
 constexpr size_t kKeptReplyBytes = 256 * 1024;
 
+// Inside MULTI time stands still already. The clock is not read afresh: the batch's reading serves, as for any command.
+class StillTime {
+ public:
+  explicit StillTime(const Call& call) : call_(call) { call.keyspace.freeze_time(true); }
+  StillTime(const StillTime&) = delete;
+  StillTime& operator=(const StillTime&) = delete;
+  ~StillTime() { call_.keyspace.freeze_time(call_.caller != Call::Caller::client); }
+
+ private:
+  const Call& call_;
+};
+
 }  // namespace
 
 size_t key_count_of(const Call& call, std::string_view error) {
@@ -40,7 +52,7 @@ Run::Run(Call& call, Interpreter& interpreter, RunBuffers& buffers, const Progra
 }
 
 void Run::perform(size_t key_count) {
-  if (call_.caller == Call::Caller::client) call_.engine.freeze_time();
+  const StillTime still_time(call_);
   const Interpreter::Scope scope(interpreter_);
   const Words keys = call_.words.subspan(kFirstKey, key_count);
   const Words arguments = call_.words.subspan(kFirstKey + key_count);

@@ -16,8 +16,9 @@ constexpr std::string_view kScripts = "scripts";
 std::optional<Digest> parse_digest(std::string_view word) {
   Digest digest;
   if (word.size() != digest.size()) return std::nullopt;
-  for (size_t index = 0; index < digest.size(); ++index) {
-    digest[index] = static_cast<char>(word[index] | (word[index] & 0x40) >> 1);
+  for (size_t index = 0; index < digest.size(); index += sizeof(uint64_t)) {
+    const auto bytes = load<uint64_t>(&word[index]);
+    store(&digest[index], bytes | (bytes & 0x4040404040404040) >> 1);  // in lower case
   }
   return digest;
 }
