@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(shmdis VERSION 0.1.0 LANGUAGES CXX)
 
 option(SHMDIS_TESTS "Build the tests" ON)
-option(SHMDIS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SHMDIS_SANITIZE "Build with Clang's AddressSanitizer, UndefinedBehaviorSanitizer and libFuzzer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -13,6 +13,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Parsing headers is most of the cost of a source, so sources are compiled in batches. Names in anonymous namespaces
+# must therefore be unique within a target.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "How many sources are compiled together; 0 for a whole target")
 # The server and libshmdis share their objects. Hidden symbols keep calls between them direct.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -22,9 +26,11 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-strict-aliasing)
 # GCC raises these on the branches of copy_bytes that a small buffer can never take.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-stringop-overread;-Wno-stringop-overflow>")
+# Clang raises this on RapidJSON's iterators.
+add_compile_options("$<$<CXX_COMPILER_ID:Clang>:-Wno-ambiguous-reversed-operator>")
 if(SHMDIS_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
@@ -59,6 +65,8 @@ function(add_layer name folder)
 endfunction()
 
 add_layer(shmdis_shm shm fmt::fmt PkgConfig::xxhash)
+# The upgrade tests link a server with another version in place of this object.
+set_source_files_properties(shm/format_version.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_layer(shmdis_partition partition shmdis_shm)
 add_layer(shmdis_resp resp fmt::fmt)
 add_layer(shmdis_compat redis-compat shmdis_partition shmdis_resp PkgConfig::crypto PkgConfig::lzf ${lua})

@@ -11,7 +11,7 @@ constexpr size_t kVictimsAtOnce = 48;
 constexpr size_t kSampleRunKeys = 32;
 // A few large keys are worth a closer look than the sample count asks for.
 constexpr uint64_t kLeastSampleShare = 32;
-constexpr uint32_t kToleratedGapShare = 32;
+constexpr uint32_t kGapShareWhenFull = 32;
 constexpr unsigned kMostDoublings = 22;
 // After this many samples with no victim in them, the keys are taken to be all locks.
 constexpr unsigned kMostBarrenSamples = 64;
@@ -127,7 +127,7 @@ bool Evictor::reclaim(const Account& account, uint64_t goal_pages, bool thorough
 }
 
 void Evictor::compact_bodies(Place place) {
-  if (!compactor_.start(*place.database, *place.partition, kToleratedGapShare)) return;
+  if (!compactor_.start(*place.database, *place.partition, kGapShareWhenFull)) return;
   while (compactor_.step()) {
   }
 }

@@ -9,7 +9,6 @@
 namespace shmdis::partition {
 namespace {
 
-constexpr uint64_t kEnd = shm::Table::kEnd;
 constexpr size_t kStepKeys = 64;
 // Values that are copied rather than handed over end a step early.
 constexpr size_t kStepBytes = 256 * 1024;
@@ -17,7 +16,7 @@ constexpr size_t kStepBytes = 256 * 1024;
 constexpr size_t kMostEarlierRoutings = 8;
 // A partition's half-filled pages take about this much.
 constexpr uint64_t kLeastPartitionBytes = 32 * 1024;
-constexpr uint32_t kToleratedFreeSpans = 2;
+constexpr uint32_t kFreeSpansWhileMoving = 2;
 
 void set_layout(Keyspace& keyspace, const Database& database, const Layout& layout) {
   shm::Transaction& transaction = keyspace.transaction();
@@ -68,7 +67,7 @@ void move_some(Keyspace& keyspace, const Database& database, const Partition& pa
     const Partition& goal = database.route(key);
     if (&goal != &partition) strays.push_back({std::string(key.name), key.digest, &goal});
   };
-  uint64_t end = kEnd;
+  uint64_t end = shm::Table::kEnd;
   for (const Space* space : {&partition.data, &partition.notes}) {
     end = std::min(end,
                    space->table.scan(keyspace.base(), partition.move_position, kStepKeys, keyspace.hasher(), consider));
@@ -86,8 +85,9 @@ void move_some(Keyspace& keyspace, const Database& database, const Partition& pa
 }
 
 const Partition* next_to_walk(const Database& database) {
-  return std::find_if(database.begin(), database.end(),
-                      [](const Partition& partition) { return shm::peek(partition.move_position) != kEnd; });
+  return std::find_if(database.begin(), database.end(), [](const Partition& partition) {
+    return shm::peek(partition.move_position) != shm::Table::kEnd;
+  });
 }
 
 // Puts each key's notes where its value is, or would go.
@@ -174,7 +174,7 @@ bool repartition_step(Keyspace& keyspace, const Database& database) {
     if (!database.moving()) return;
     if (const Partition* partition = next_to_walk(database); partition != database.end()) {
       walked = partition;
-      if (keyspace.lock(database, *partition) && partition->move_position != kEnd && !is_held(keyspace)) {
+      if (keyspace.lock(database, *partition) && partition->move_position != shm::Table::kEnd && !is_held(keyspace)) {
         move_some(keyspace, database, *partition);
       }
       return;
@@ -185,7 +185,7 @@ bool repartition_step(Keyspace& keyspace, const Database& database) {
     }
   });
   // The keys that left were scattered over the partition's pages, so the database would otherwise grow as it moves.
-  while (walked != nullptr && compact_step(keyspace, database, *walked, kToleratedFreeSpans)) {
+  while (walked != nullptr && compact_step(keyspace, database, *walked, kFreeSpansWhileMoving)) {
   }
   return database.moving();
 }

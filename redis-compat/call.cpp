@@ -46,7 +46,7 @@ const Settings& Call::settings() const { return engine.settings(); }
 void Call::fail_arity() const { fail(arity_error(command)); }
 
 void Call::fail_subcommand_syntax() const {
-  fail("ERR unknown subcommand or wrong number of arguments for '{}'. Try {} HELP.", quoted(words[1]),
+  fail("ERR unknown subcommand or wrong number of arguments for '{}'. Try {} HELP.", excerpt(words[1]),
        upper_case(words[0]));
 }
 

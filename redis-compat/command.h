@@ -40,6 +40,7 @@ inline constexpr uint32_t kNotQueued = 1U << 19;        // runs at once after MU
 inline constexpr uint32_t kWhileSubscribed = 1U << 20;  // allowed for a RESP2 subscriber
 inline constexpr uint32_t kAfterMail = 1U << 21;        // its reply follows the messages sent before it ran
 inline constexpr uint32_t kRunsOthers = 1U << 22;       // EXEC and scripts, whose commands are each checked for memory
+inline constexpr uint32_t kAnyTime = kNoScript | kLoading | kStale;
 
 // What a command does to a key, as in Redis's key specifications.
 inline constexpr uint16_t kRO = 1U << 0;
@@ -53,6 +54,8 @@ inline constexpr uint16_t kDelete = 1U << 7;
 inline constexpr uint16_t kNotKey = 1U << 8;
 inline constexpr uint16_t kIncomplete = 1U << 9;
 inline constexpr uint16_t kVariableFlags = 1U << 10;
+inline constexpr uint16_t kStored = kOW | kUpdate;
+inline constexpr uint16_t kPopped = kRW | kAccess | kDelete;
 
 using KeyVisitor = FunctionRef<void(size_t index, uint16_t flags)>;
 

@@ -36,16 +36,6 @@ void write_set(Writer& reply, const std::vector<std::string>& names) {
   for (const std::string& name : names) reply.simple(name);
 }
 
-void write_field(Writer& reply, std::string_view name, std::string_view value) {
-  reply.bulk(name);
-  reply.bulk(value);
-}
-
-void write_field(Writer& reply, std::string_view name, int64_t value) {
-  reply.bulk(name);
-  reply.integer(value);
-}
-
 std::span<const KeySpec> specs_of(const Command& command) {
   return {command.keys.begin(), std::ranges::find(command.keys, KeySpec::Kind::none, &KeySpec::kind)};
 }
@@ -77,7 +67,7 @@ KeyRange range_of(const Command& command) {
 void begin_step(Writer& reply, std::string_view step, std::string_view type, size_t fields) {
   reply.bulk(step);
   reply.map(2);
-  write_field(reply, "type", type);
+  reply.field("type", type);
   reply.bulk("spec");
   reply.map(fields);
 }
@@ -92,22 +82,22 @@ void write_key_spec(Writer& reply, const KeySpec& spec) {
   }
   if (spec.keyword == nullptr) {
     begin_step(reply, "begin_search", "index", 1);
-    write_field(reply, "index", spec.start);
+    reply.field("index", spec.start);
   } else {
     begin_step(reply, "begin_search", "keyword", 2);
-    write_field(reply, "keyword", spec.keyword);
-    write_field(reply, "startfrom", spec.start);
+    reply.field("keyword", spec.keyword);
+    reply.field("startfrom", spec.start);
   }
   if (spec.kind == KeySpec::Kind::range) {
     begin_step(reply, "find_keys", "range", 3);
-    write_field(reply, "lastkey", spec.last);
-    write_field(reply, "keystep", spec.step);
-    write_field(reply, "limit", spec.share);
+    reply.field("lastkey", spec.last);
+    reply.field("keystep", spec.step);
+    reply.field("limit", spec.share);
   } else {
     begin_step(reply, "find_keys", "keynum", 3);
-    write_field(reply, "keynumidx", int64_t{0});
-    write_field(reply, "firstkey", 1);
-    write_field(reply, "keystep", spec.step);
+    reply.field("keynumidx", int64_t{0});
+    reply.field("firstkey", 1);
+    reply.field("keystep", spec.step);
   }
 }
 
@@ -135,11 +125,11 @@ void write_arguments(Writer& reply, const std::vector<Argument>& arguments, KeyC
     if (argument.repeats_token) flags.emplace_back("multiple_token");
 
     reply.map(3 + (is_key ? 1 : 0) + (argument.token.empty() ? 0 : 1) + (flags.empty() ? 0 : 1));
-    write_field(reply, "name", argument.name);
-    write_field(reply, "type", is_key ? "key" : kTypeNames[static_cast<size_t>(argument.kind)]);
-    if (argument.parts.empty()) write_field(reply, "display_text", argument.name);
-    if (is_key) write_field(reply, "key_spec_index", std::min(keys.next++, keys.count - 1));
-    if (!argument.token.empty()) write_field(reply, "token", argument.token);
+    reply.field("name", argument.name);
+    reply.field("type", is_key ? "key" : kTypeNames[static_cast<size_t>(argument.kind)]);
+    if (argument.parts.empty()) reply.field("display_text", argument.name);
+    if (is_key) reply.field("key_spec_index", std::min(keys.next++, keys.count - 1));
+    if (!argument.token.empty()) reply.field("token", argument.token);
     if (!flags.empty()) {
       reply.bulk("flags");
       write_set(reply, flags);
@@ -176,8 +166,8 @@ void document_command(Writer& reply, const Command& command) {
   const std::vector<Argument> arguments = parse_syntax(command.syntax);
   reply.bulk(command.name);
   reply.map(2 + (arguments.empty() ? 0 : 1) + (command.subcommands.empty() ? 0 : 1));
-  write_field(reply, "summary", command.summary);
-  write_field(reply, "group", kGroupNames[static_cast<size_t>(command.group)]);
+  reply.field("summary", command.summary);
+  reply.field("group", kGroupNames[static_cast<size_t>(command.group)]);
   KeyCursor keys{std::ssize(specs_of(command))};
   if (!arguments.empty()) write_arguments(reply, arguments, keys);
   if (command.subcommands.empty()) return;

@@ -104,14 +104,14 @@ const Command* CommandTable::resolve_slowly(Words words) const {
 std::string unknown_command_error(Words words) {
   const Command* container = CommandTable::instance().find(words[0]);
   if (container != nullptr && !container->subcommands.empty()) {
-    return fmt::format("ERR unknown subcommand '{}'. Try {} HELP.", quoted(words[1], kMostQuotedBytes),
+    return fmt::format("ERR unknown subcommand '{}'. Try {} HELP.", excerpt(words[1], kMostQuotedBytes),
                        upper_case(words[0]));
   }
   std::string arguments;
   for (size_t index = 1; index < words.size() && arguments.size() < kMostQuotedBytes; ++index) {
-    arguments += fmt::format("'{}' ", quoted(words[index], kMostQuotedBytes - arguments.size()));
+    arguments += fmt::format("'{}' ", excerpt(words[index], kMostQuotedBytes - arguments.size()));
   }
-  return fmt::format("ERR unknown command '{}'{}{}", quoted(words[0], kMostQuotedBytes),
+  return fmt::format("ERR unknown command '{}'{}{}", excerpt(words[0], kMostQuotedBytes),
                      words.size() > 1 ? ", with args beginning with: " : "", arguments);
 }
 

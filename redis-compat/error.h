@@ -32,7 +32,7 @@ template <class First, class... Rest>
 }
 
 // A client's word as Redis quotes it in errors: up to its first zero byte, and at most this long.
-inline std::string_view quoted(std::string_view word, size_t most_bytes = std::string_view::npos) {
+inline std::string_view excerpt(std::string_view word, size_t most_bytes = std::string_view::npos) {
   return word.substr(0, std::min(word.find('\0'), most_bytes));
 }
 

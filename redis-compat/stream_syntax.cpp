@@ -26,7 +26,7 @@ bool is_exclusive(std::string_view word) { return word.size() > 1 && word[0] == 
 
 std::optional<StreamId> parse_stream_id(std::string_view word, uint64_t missing_sequence) {
   if (word.size() > kMostIdChars) return std::nullopt;
-  word = quoted(word);
+  word = excerpt(word);
   const size_t dash = word.find('-');
   const auto ms = parse_id_part(word.substr(0, dash));
   const auto sequence = dash == std::string_view::npos ? missing_sequence : parse_id_part(word.substr(dash + 1));
@@ -100,7 +100,7 @@ const stream::Consumer& greet_consumer(const Call& call, const Item& item, const
 }
 
 void fail_no_group(std::string_view key, std::string_view group) {
-  fail("NOGROUP No such consumer group '{}' for key name '{}'", quoted(group), quoted(key));
+  fail("NOGROUP No such consumer group '{}' for key name '{}'", excerpt(group), excerpt(key));
 }
 
 StreamIdText::StreamIdText(const StreamId& id) {

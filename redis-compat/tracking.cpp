@@ -239,8 +239,7 @@ void Tracking::deliver_invalidation(Session* reader, uint64_t reader_id, std::st
     reply.bulk("invalidate");
   } else if ((redirected || reader->tracking.redirect.client_id != 0) && (reader->modes & kSubscribed) != 0) {
     reply.array(3);
-    reply.bulk("message");
-    reply.bulk("__redis__:invalidate");
+    reply.field("message", "__redis__:invalidate");
   } else {
     return;
   }

@@ -19,6 +19,16 @@ void Writer::real(double value) {
   real_text({text, write_double(text, value)});
 }
 
+void Writer::field(std::string_view name, std::string_view value) {
+  bulk(name);
+  bulk(value);
+}
+
+void Writer::field(std::string_view name, int64_t value) {
+  bulk(name);
+  integer(value);
+}
+
 void Writer::verbatim(std::string_view text, std::string_view format) {
   if (!resp3_) return bulk(text);
   header('=', static_cast<int64_t>(format.size() + 1 + text.size()));

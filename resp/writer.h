@@ -41,6 +41,9 @@ class Writer {
   void set(size_t count) { header(resp3_ ? '~' : '*', static_cast<int64_t>(count)); }
   void push(size_t count) { header(resp3_ ? '>' : '*', static_cast<int64_t>(count)); }
   void map(size_t pairs) { resp3_ ? header('%', static_cast<int64_t>(pairs)) : array(2 * pairs); }
+  // One pair of a map.
+  void field(std::string_view name, std::string_view value);
+  void field(std::string_view name, int64_t value);
 
   // For an aggregate whose size is known only afterwards: `auto start = defer(); ...; finish_array(start, count);`.
   enum class Deferred : size_t {};

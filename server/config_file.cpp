@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 using compat::Directive;
 using compat::Refusal;
 
-[[noreturn]] void fail(std::string_view place, std::string_view cause) {
+[[noreturn]] void fail_at(std::string_view place, std::string_view cause) {
   throw std::runtime_error(fmt::format("{}: {}", place, cause));
 }
 
@@ -90,7 +90,7 @@ class Loader {
     const std::string place = "option " + option.substr(0, option.find(' '));
     // The name and the value may share an argument, as in "--port 6380".
     std::vector<std::string> words = split(option.substr(2), place);
-    if (words.empty()) fail(place, "the directive's name is missing");
+    if (words.empty()) fail_at(place, "the directive's name is missing");
     const bool is_save = compat::lower_case(words[0]) == "save";
     for (arguments = arguments.subspan(1); !arguments.empty(); arguments = arguments.subspan(1)) {
       // A first value may itself begin with two dashes, except after --save, which may stand alone.
@@ -103,7 +103,7 @@ class Loader {
 
   compat::Settings finish() {
     for (const auto& [directive, place] : places_) {
-      if (const Refusal refusal = directive->check_supported(settings_)) fail(place, *refusal);
+      if (const Refusal refusal = directive->check_supported(settings_)) fail_at(place, *refusal);
     }
     settings_.shm_dir_defaulted = settings_.shm_dir.empty();
     settings_.shm_dir =
@@ -115,7 +115,7 @@ class Loader {
  private:
   static std::vector<std::string> split(std::string_view line, const std::string& place) {
     std::optional<std::vector<std::string>> words = resp::split_words(line);
-    if (!words) fail(place, "unbalanced quotes");
+    if (!words) fail_at(place, "unbalanced quotes");
     return std::move(*words);
   }
 
@@ -133,8 +133,8 @@ class Loader {
   compat::Users read_users() const {
     compat::UserReader reader(settings_);
     for (const auto& [words, place] : user_lines_) {
-      if (!settings_.aclfile.empty()) fail(place, "users are defined either here or in an `aclfile`, not in both");
-      if (const Refusal refusal = reader.add(words)) fail(place, *refusal);
+      if (!settings_.aclfile.empty()) fail_at(place, "users are defined either here or in an `aclfile`, not in both");
+      if (const Refusal refusal = reader.add(words)) fail_at(place, *refusal);
     }
     return settings_.aclfile.empty() ? reader.users() : compat::read_acl_file(settings_);
   }
@@ -149,14 +149,14 @@ class Loader {
   void load_file(const std::string& path, const std::string& failure) {
     const std::string text = compat::read_text_file(path, failure);
     std::string identity = identify(path);
-    if (std::ranges::count(open_files_, identity) != 0) fail(failure, "it includes itself");
+    if (std::ranges::count(open_files_, identity) != 0) fail_at(failure, "it includes itself");
     open_files_.push_back(std::move(identity));
     load_text(text, path);
     open_files_.pop_back();
   }
 
   void include(std::span<const std::string> arguments, const std::string& place) {
-    if (arguments.size() != 1) fail(place, "wrong number of arguments");
+    if (arguments.size() != 1) fail_at(place, "wrong number of arguments");
     for (const std::string& path : expand(resolve_path(settings_, arguments[0]))) {
       load_file(path, fmt::format("{}: cannot read {}", place, path));
     }
@@ -167,7 +167,7 @@ class Loader {
     std::error_code error;
     const fs::path path = previous / settings_.dir;
     settings_.dir = fs::canonical(path / ".", error);
-    if (error) fail(place, fmt::format("cannot use {}: {}", path.string(), error.message()));
+    if (error) fail_at(place, fmt::format("cannot use {}: {}", path.string(), error.message()));
   }
 
   void apply(std::span<const std::string> words, const std::string& place) {
@@ -175,10 +175,10 @@ class Loader {
     if (name == "include") return include(words.subspan(1), place);
     if (name == "user") return add_user_line(words.subspan(1), place);
     const Directive* directive = compat::find_directive(name);
-    if (directive == nullptr) fail(place, describe_unknown(name));
+    if (directive == nullptr) fail_at(place, describe_unknown(name));
     const std::string previous_dir = settings_.dir;
     const std::vector<compat::SaveRule> previous_rules = settings_.save_rules;
-    if (const Refusal refusal = directive->assign_arguments(settings_, words.subspan(1))) fail(place, *refusal);
+    if (const Refusal refusal = directive->assign_arguments(settings_, words.subspan(1))) fail_at(place, *refusal);
     if (name == "dir") enter_dir(previous_dir, place);
     const bool repeated = std::erase_if(places_, [&](const auto& entry) { return entry.first == directive; }) != 0;
     // The first `save` replaces the defaults, and each later one adds to it unless it is empty.
@@ -212,7 +212,7 @@ compat::Settings load_settings(std::span<const std::string> arguments) {
     arguments = arguments.subspan(arguments.front() == "-" ? 1 : 0, arguments.size() - 1);
   }
   if (!arguments.empty() && !arguments.front().starts_with("--")) {
-    fail("argument " + resp::quote_word(arguments.front()), "expected an option such as --port 6379");
+    fail_at("argument " + resp::quote_word(arguments.front()), "expected an option such as --port 6379");
   }
   while (!arguments.empty()) loader.load_option(arguments);
   return loader.finish();

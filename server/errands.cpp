@@ -13,7 +13,7 @@ namespace {
 
 using compat::Exchange;
 
-constexpr uint64_t kRetryMs = 1;
+constexpr uint64_t kErrandRetryMs = 1;
 constexpr uint64_t kKeptSocketMs = 10'000;
 constexpr size_t kMostKeptSockets = 16;
 constexpr size_t kMostReplyBytes = 64 * 1024;
@@ -68,7 +68,7 @@ Errands::Errands(uv_loop_t* loop, const uint64_t& kept_sockets) : loop_(loop), k
 void Errands::repeat(std::function<bool()> attempt) {
   attempts_.push_back(std::move(attempt));
   const auto on_timer = [](uv_timer_t* timer) { static_cast<Errands*>(timer->data)->try_again(); };
-  uv_timer_start(&timer_, on_timer, 0, kRetryMs);
+  uv_timer_start(&timer_, on_timer, 0, kErrandRetryMs);
 }
 
 void Errands::try_again() {

@@ -27,7 +27,7 @@ constexpr auto kLongestExit = 3s;
 // A worker that fails by itself this soon is started again only after the same delay.
 constexpr auto kCrashLoopTime = 500ms;
 constexpr int kAcceptsAtOnce = 64;
-constexpr int kTickMs = 250;
+constexpr int kPollMs = 250;
 
 std::string describe_exit(int status) {
   if (WIFSIGNALED(status)) return fmt::format("signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
@@ -76,7 +76,7 @@ bool Supervisor::run() {
   shm::HugePageMover huge_pages(store_.transaction());
   while (!stopping_) {
     tend_saver();
-    const int timeout_ms = std::min(tend_children(), huge_pages.step() ? 0 : kTickMs);
+    const int timeout_ms = std::min(tend_children(), huge_pages.step() ? 0 : kPollMs);
     polled.assign({{signals_.get(), POLLIN}, {upgrade_listener_.get(), POLLIN}});
     if (waiting_.empty()) {
       for (const Listener& listener : listeners_) polled.push_back({listener.socket.get(), POLLIN});
@@ -134,7 +134,7 @@ int Supervisor::tend_children() {
     }
     next = std::min(next, child.due_at);
   }
-  if (next == Clock::time_point::max()) return kTickMs;
+  if (next == Clock::time_point::max()) return kPollMs;
   return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(std::max(next - Clock::now(), {})).count());
 }
 

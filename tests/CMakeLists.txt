@@ -3,6 +3,7 @@ pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 
 # Tests spend their time in the product, so their own code is compiled for build speed.
 add_compile_options(-O0)
+add_compile_definitions(SHMDIS_SANITIZED=$<BOOL:${SHMDIS_SANITIZE}>)
 
 add_layer(test_support support shmdis_partition GTest::gtest PkgConfig::hiredis fmt::fmt)
 target_compile_definitions(test_support PRIVATE SHMDIS_BUILD_DIRECTORY="${PROJECT_BINARY_DIR}")

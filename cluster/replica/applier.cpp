@@ -144,7 +144,7 @@ void Applier::attempt(std::span<const Step> steps) {
 }
 
 void Applier::refuse(std::string_view what, std::string_view cause) const {
-  throw Unappliable(fmt::format("cannot apply {} after offset {}: {}", compat::quoted(what, kMostQuotedBytes),
+  throw Unappliable(fmt::format("cannot apply {} after offset {}: {}", compat::excerpt(what, kMostQuotedBytes),
                                 position_.offset, cause));
 }
 

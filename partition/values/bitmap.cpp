@@ -81,7 +81,9 @@ template <class Step>
       copy_bytes(padded, bytes);
     }
     bytes.remove_prefix(std::min(bytes.size(), kLineBytes));
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
 #pragma GCC unroll 4
     for (size_t index = 0; index < kLineWords; ++index) step(line * kLineWords + index, word_at(words, index));
   }

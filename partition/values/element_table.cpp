@@ -6,10 +6,10 @@ namespace shmdis::partition {
 namespace {
 
 // Past this, writing a new block is cheaper than journalling the old value.
-constexpr size_t kMostRewrittenBytes = 512;
+constexpr size_t kMostRewrittenValueBytes = 512;
 
 // The start of an element's block. WideSizes follow if need be, then the name, the value and any deadline.
-struct Node {
+struct ElementNode {
   static constexpr size_t kMostNarrowBytes = 127;
   struct [[gnu::packed]] WideSizes {
     uint64_t name : 40;
@@ -25,8 +25,8 @@ struct Node {
     return (element.name.size() | element.value.size()) > kMostNarrowBytes;
   }
   static size_t size_for(const Element& element) {
-    return sizeof(Node) + (needs_wide(element) ? sizeof(WideSizes) : 0) + element.name.size() + element.value.size() +
-           (element.has_deadline() ? Element::kDeadlineBytes : 0);
+    return sizeof(ElementNode) + (needs_wide(element) ? sizeof(WideSizes) : 0) + element.name.size() +
+           element.value.size() + (element.has_deadline() ? Element::kDeadlineBytes : 0);
   }
 
   [[nodiscard, gnu::always_inline]] Element element() const {
@@ -43,20 +43,20 @@ struct Node {
     return {{name, name_bytes}, value, timed != 0 ? Element::read_deadline(value.end()) : kNoDeadline};
   }
 };
-static_assert(sizeof(Node) == 2 && sizeof(Node::WideSizes) == 10);
+static_assert(sizeof(ElementNode) == 2 && sizeof(ElementNode::WideSizes) == 10);
 
 [[gnu::always_inline]] inline Element element_at(const char* base, shm::Offset block) {
-  return reinterpret_cast<const Node*>(base + block)->element();
+  return reinterpret_cast<const ElementNode*>(base + block)->element();
 }
 
 shm::Offset make_node(const shm::Arena& arena, const Element& element) {
-  const shm::Offset block = arena.allocate(Node::size_for(element));
+  const shm::Offset block = arena.allocate(ElementNode::size_for(element));
   char* bytes = arena.transaction().fresh<char>(block);
-  const bool wide = Node::needs_wide(element);
-  store(bytes, Node{static_cast<uint8_t>(element.name.size()), wide, static_cast<uint8_t>(element.value.size()),
-                    element.has_deadline()});
-  bytes += sizeof(Node);
-  if (wide) bytes = copy_bytes(bytes, bytes_of(Node::WideSizes{element.name.size(), element.value.size()}));
+  const bool wide = ElementNode::needs_wide(element);
+  store(bytes, ElementNode{static_cast<uint8_t>(element.name.size()), wide, static_cast<uint8_t>(element.value.size()),
+                           element.has_deadline()});
+  bytes += sizeof(ElementNode);
+  if (wide) bytes = copy_bytes(bytes, bytes_of(ElementNode::WideSizes{element.name.size(), element.value.size()}));
   bytes = copy_bytes(copy_bytes(bytes, element.name), element.value);
   if (element.has_deadline()) element.write_deadline(bytes);
   return block;
@@ -105,7 +105,7 @@ void ElementTable::put(const shm::Arena& arena, const Place& place, const Elemen
   const Element old = element_at(base, place.block);
   const bool same_value = element.value.data() == old.value.data();
   if (element.value.size() != old.value.size() || element.has_deadline() != old.has_deadline() ||
-      (element.value.size() > kMostRewrittenBytes && !same_value)) {
+      (element.value.size() > kMostRewrittenValueBytes && !same_value)) {
     table_.replace(transaction, place.hash, place.block, make_node(arena, element), element.deadline_ms);
     return arena.free(place.block);
   }
@@ -149,7 +149,7 @@ void ElementTable::audit(shm::Audit& audit, const shm::Transaction& transaction)
   const char* base = audit.base();
   shm::Audit::require(size() > 0 && sweep_position_ < shm::Table::kEnd, "a large hash or set is malformed");
   table_.for_each(base, [&](shm::Offset block) {
-    shm::Audit::require(shm::block_bytes_for(Node::size_for(element_at(base, block))) ==
+    shm::Audit::require(shm::block_bytes_for(ElementNode::size_for(element_at(base, block))) ==
                             shm::block_bytes(transaction.page_infos(), block),
                         "an element does not fit its block");
   });

@@ -7,7 +7,6 @@ namespace {
 
 using list::Chain;
 using list::Cursor;
-using list::Element;
 using list::Encoded;
 using list::Node;
 using list::Nodes;
@@ -35,7 +34,7 @@ bool stays_packed(size_t run_bytes, size_t count) {
   return {&packed, 1};
 }
 
-// `visit` takes an Element, and returns false to stop.
+// `visit` takes an list::Element, and returns false to stop.
 template <class Visit>
 void ListValue::walk(End from, size_t skipped, size_t count, const Visit& visit) const {
   if (count == 0) return;
@@ -59,8 +58,8 @@ void ListValue::walk(End from, size_t skipped, size_t count, const Visit& visit)
 }
 
 void ListValue::for_each(End from, size_t skipped, size_t count, Visitor visit) const {
-  walk(from, skipped, count, [&](const Element& element) {
-    Element::Digits digits;
+  walk(from, skipped, count, [&](const list::Element& element) {
+    list::Element::Digits digits;
     visit(element.text(base_, digits));
     return true;
   });
@@ -70,7 +69,7 @@ void ListValue::search(End from, size_t count, std::string_view text, FunctionRe
   const Encoded wanted(text);
   const size_t last = size() - 1;
   size_t passed = 0;
-  walk(from, 0, count, [&](const Element& element) {
+  walk(from, 0, count, [&](const list::Element& element) {
     const size_t distance = passed++;
     return !wanted.matches(base_, element) || found(from == End::front ? distance : last - distance);
   });
@@ -129,7 +128,7 @@ void ListValue::pop(End end, Visitor visit) {
     const Nodes nodes = root().nodes(base_);
     if ((end == End::front ? nodes.front() : nodes.back()).count > 1) {
       const BodyEdit<Root> edit = item_.edit_body<Root>();
-      Element::Digits digits;
+      list::Element::Digits digits;
       visit(Chain(edit.arena, edit.root).pop_within_node(end).text(base_, digits));
       if (edit.root.node_count == 1) shrink_chain();
       return;
@@ -196,7 +195,8 @@ size_t ListValue::remove(End from, std::string_view text, size_t most) {
   }
   Node packed;
   std::string kept;
-  const size_t removed = copy_without(base_, nodes(packed).front(), first, unwanted, most, kept, [](const Element&) {});
+  const size_t removed =
+      copy_without(base_, nodes(packed).front(), first, unwanted, most, kept, [](const list::Element&) {});
   if (removed == size) {
     item_.remove();
   } else {

@@ -23,12 +23,12 @@ class MemberIndex {
   std::pmr::unordered_set<std::string_view> members_;
 };
 
-size_t size_of(Item& set) { return SetValue(set).size(); }
+size_t members_in(Item& set) { return SetValue(set).size(); }
 bool has_integers(Item& set) { return SetValue(set).integers().has_value(); }
 
 size_t total_size(std::span<Item> sets) {
   size_t total = 0;
-  for (Item& set : sets) total += size_of(set);
+  for (Item& set : sets) total += members_in(set);
   return total;
 }
 
@@ -47,7 +47,7 @@ std::span<Item> present(std::span<Item> sets) {
 
 // The smallest set is the one to walk, and the next smallest the likeliest to lack a member.
 void order_by_size(std::span<Item> sets) {
-  std::sort(sets.begin(), sets.end(), [](Item& one, Item& other) { return size_of(one) < size_of(other); });
+  std::sort(sets.begin(), sets.end(), [](Item& one, Item& other) { return members_in(one) < members_in(other); });
 }
 
 void spell(const std::vector<int64_t>& members, NameVisitor visit) {
@@ -110,7 +110,7 @@ void unite(std::span<Item> sets, NameVisitor visit) {
     }
     return;
   }
-  MemberIndex seen(size_of(sets.front()));
+  MemberIndex seen(members_in(sets.front()));
   for (Item& set : sets) {
     SetValue(set).for_each([&](std::string_view member) {
       if (seen.insert(member)) visit(member);

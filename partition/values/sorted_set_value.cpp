@@ -10,24 +10,24 @@
 namespace shmdis::partition {
 namespace {
 
-using Root = LargeSortedSet::Root;
+using SortedRoot = LargeSortedSet::Root;
 using Outcome = SortedSetValue::Outcome;
-using Cursor = PackedSortedSet::Cursor;
+using PackedCursor = PackedSortedSet::Cursor;
 
-LargeSortedSet large(const Item& item) { return {item.keyspace().base(), item.body<Root>()}; }
+LargeSortedSet large(const Item& item) { return {item.keyspace().base(), item.body<SortedRoot>()}; }
 PackedSortedSet packed(const Item& item) { return PackedSortedSet(item.value()); }
 
 // Finding a member again is needed only if opening the body for a change has moved it.
 struct LargeEdit {
   explicit LargeEdit(Item& item)
-      : before(&item.body<Root>()), body(item.edit_body<Root>()), set(item.keyspace().base(), body.root) {}
+      : before(&item.body<SortedRoot>()), body(item.edit_body<SortedRoot>()), set(item.keyspace().base(), body.root) {}
 
   [[nodiscard]] shm::Offset refind(shm::Offset block, std::string_view member, uint64_t hash) const {
     return before == &body.root ? block : set.find(member, hash);
   }
 
-  const Root* before;
-  BodyEdit<Root> body;
+  const SortedRoot* before;
+  BodyEdit<SortedRoot> body;
   LargeSortedSet set;
 };
 
@@ -61,7 +61,7 @@ Outcome add_large(Item& item, std::string_view member, double score, SortedSetVa
 }
 
 void start_large(Item& item, std::span<const ScoredMember> sorted) {
-  const BodyEdit<Root> body = item.start_body<Root>(Type::zset, LargeSortedSet::estimate_bytes(sorted));
+  const BodyEdit<SortedRoot> body = item.start_body<SortedRoot>(Type::zset, LargeSortedSet::estimate_bytes(sorted));
   LargeSortedSet(item.keyspace().base(), body.root).fill(body.arena, sorted);
 }
 
@@ -79,10 +79,10 @@ void insert_packed(Item& item, const ScoredMember& element) {
 }
 
 // Rewrites the records between the old place and the new one.
-void move_packed(Item& item, const Cursor& old, const ScoredMember& element) {
+void move_packed(Item& item, const PackedCursor& old, const ScoredMember& element) {
   const PackedSortedSet set = packed(item);
   const PackedSortedSet::Record record(element);
-  const Cursor target = set.lower_bound(element);
+  const PackedCursor target = set.lower_bound(element);
   const bool rises = target.rank() > old.rank();
   const std::string_view passed = rises ? std::string_view(old.record() + old.size_bytes(), target.record())
                                         : std::string_view(target.record(), old.record());
@@ -94,10 +94,10 @@ void move_packed(Item& item, const Cursor& old, const ScoredMember& element) {
 }
 
 // Some element must be left.
-void erase_packed(Item& item, const Cursor& first, size_t count) {
+void erase_packed(Item& item, const PackedCursor& first, size_t count) {
   const PackedSortedSet set = packed(item);
   const size_t size = set.size();
-  Cursor end = first;
+  PackedCursor end = first;
   end.skip(count);
   item.splice(set.offset_of(first), static_cast<size_t>(end.record() - first.record()), 0);
   PackedSortedSet::write_header(item.overwrite(0, PackedSortedSet::kHeaderBytes), size - count);
@@ -115,16 +115,16 @@ std::vector<ScoredMember> collect(const Set& set, RankRange range) {
 
 const ValueType kSortedSetType{
     .name = "zset",
-    .root_bytes = sizeof(Root),
+    .root_bytes = sizeof(SortedRoot),
     .for_each_block =
         [](const char* base, const void* root, FunctionRef<void(shm::Offset)> visit) {
-          LargeSortedSet(base, *static_cast<const Root*>(root)).for_each_block(visit);
+          LargeSortedSet(base, *static_cast<const SortedRoot*>(root)).for_each_block(visit);
         },
     .clone =
         [](const void* from_root, const shm::Arena& arena, const void* to_root) {
           const char* base = arena.transaction().base();
-          const LargeSortedSet from(base, *static_cast<const Root*>(from_root));
-          LargeSortedSet(base, *static_cast<const Root*>(to_root)).fill(arena, collect(from, {0, from.size()}));
+          const LargeSortedSet from(base, *static_cast<const SortedRoot*>(from_root));
+          LargeSortedSet(base, *static_cast<const SortedRoot*>(to_root)).fill(arena, collect(from, {0, from.size()}));
         },
     .audit = [](shm::Audit& audit,
                 const Item& item) { item.has_body() ? large(item).audit(audit) : packed(item).audit(); },
@@ -151,7 +151,7 @@ std::optional<SortedSetValue::Ranked> SortedSetValue::rank(std::string_view memb
     return Ranked{set.rank_of(block), set.score_at(block)};
   }
   const PackedSortedSet set = packed(item_);
-  const Cursor cursor = set.find(member);
+  const PackedCursor cursor = set.find(member);
   if (cursor.rank() == set.size()) return std::nullopt;
   return Ranked{cursor.rank(), cursor.score()};
 }
@@ -159,13 +159,15 @@ std::optional<SortedSetValue::Ranked> SortedSetValue::rank(std::string_view memb
 size_t SortedSetValue::count_below(double score, bool or_equal) const {
   if (std::isinf(score) && (score > 0) == or_equal) return or_equal ? size() : 0;
   if (is_large()) return large(item_).count_below(score, or_equal);
-  const auto beyond = [&](const Cursor& cursor) { return or_equal ? cursor.score() > score : cursor.score() >= score; };
+  const auto beyond = [&](const PackedCursor& cursor) {
+    return or_equal ? cursor.score() > score : cursor.score() >= score;
+  };
   return packed(item_).find_if(beyond).rank();
 }
 
 size_t SortedSetValue::count_below(std::string_view member, bool or_equal) const {
   if (is_large()) return large(item_).count_below(member, or_equal);
-  const auto beyond = [&](const Cursor& cursor) { return cursor.member().compare(member) >= (or_equal ? 1 : 0); };
+  const auto beyond = [&](const PackedCursor& cursor) { return cursor.member().compare(member) >= (or_equal ? 1 : 0); };
   return packed(item_).find_if(beyond).rank();
 }
 
@@ -208,7 +210,7 @@ void SortedSetValue::sample(size_t count, bool repeats, ScoredMemberVisitor visi
 Outcome SortedSetValue::add(std::string_view member, double score, Rules rules) {
   if (is_large()) return add_large(item_, member, score, rules);
   const PackedSortedSet set = packed(item_);
-  const Cursor old = set.find(member);
+  const PackedCursor old = set.find(member);
   const bool present = old.rank() < set.size();
   const Outcome outcome = present ? decide_present(old.score(), score, rules) : decide_new(score, rules);
   const ScoredMember element{member, outcome.score};
@@ -235,7 +237,7 @@ Outcome SortedSetValue::add(std::string_view member, double score, Rules rules) 
 bool SortedSetValue::erase(std::string_view member) {
   if (!is_large()) {
     const PackedSortedSet set = packed(item_);
-    const Cursor cursor = set.find(member);
+    const PackedCursor cursor = set.find(member);
     if (cursor.rank() == set.size()) return false;
     set.size() == 1 ? item_.remove() : erase_packed(item_, cursor, 1);
     return true;

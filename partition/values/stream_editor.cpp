@@ -4,9 +4,6 @@ namespace shmdis::partition {
 namespace {
 
 using stream::Group;
-using stream::Node;
-using stream::Record;
-using stream::Root;
 using stream::Slot;
 
 constexpr size_t kNodeStepBytes = 512;
@@ -17,7 +14,7 @@ size_t capacity_for(size_t size_bytes) {
   return shm::block_bytes_for((size_bytes + kNodeStepBytes - 1) / kNodeStepBytes * kNodeStepBytes);
 }
 
-bool is_full(const Node& node, const Record& next, const StreamEditor::NodeLimits& limits) {
+bool is_full(const stream::Node& node, const stream::Record& next, const StreamEditor::NodeLimits& limits) {
   return node.fill.record_bytes >= Slot::kOffsetLimit || (limits.entries != 0 && node.fill.count >= limits.entries) ||
          (limits.size_bytes != 0 && node.used_bytes() + next.size_bytes() + sizeof(Slot) > limits.size_bytes);
 }
@@ -25,26 +22,26 @@ bool is_full(const Node& node, const Record& next, const StreamEditor::NodeLimit
 }  // namespace
 
 void StreamEditor::create(Item& item, const stream::Receipts::Limits& limits) {
-  const BodyEdit<Root> body = item.start_body<Root>(Type::stream);
+  const BodyEdit<stream::Root> body = item.start_body<stream::Root>(Type::stream);
   body.root.receipts.set_limits(body.arena, limits);
 }
 
 void StreamEditor::append(const StreamId& id, StreamFields fields, const NodeLimits& limits) {
   if (root().last_node == 0 || !append_to_last_node(id, fields, limits)) append_node(id, fields);
-  const Root::Counters& counters = root().counters;
+  const stream::Root::Counters& counters = root().counters;
   transaction_.set(counters, {counters.size + 1, counters.added + 1, id});
   root().receipts.sweep(arena_, item_.keyspace().now_ms(), counters.added);
   announce_change();
 }
 
 bool StreamEditor::append_to_last_node(const StreamId& id, StreamFields fields, const NodeLimits& limits) {
-  const Node* node = &transaction_.at<Node>(root().last_node);
-  const Record record(node, id, fields);
+  const stream::Node* node = &transaction_.at<stream::Node>(root().last_node);
+  const stream::Record record(node, id, fields);
   if (is_full(*node, record, limits)) return false;
   if (const size_t needed = node->used_bytes() + record.size_bytes() + sizeof(Slot); needed > node->capacity) {
     node = &resize_last_node(std::max<size_t>(needed, node->capacity + node->capacity / 2));
   }
-  Node::Fill& fill = transaction_.edit(node->fill);
+  stream::Node::Fill& fill = transaction_.edit(node->fill);
   record.write(transaction_.fresh<char>(transaction_.offset_of(node->records() + fill.record_bytes)));
   const Slot slot{static_cast<uint16_t>(fill.record_bytes), record.shares_names(), false};
   *transaction_.fresh<Slot>(transaction_.offset_of(&node->slot(fill.count))) = slot;
@@ -56,27 +53,28 @@ bool StreamEditor::append_to_last_node(const StreamId& id, StreamFields fields, 
 
 // The node that closes gives up its spare room, and in a long stream the new one expects to be as large.
 void StreamEditor::append_node(const StreamId& id, StreamFields fields) {
-  const Record record(nullptr, id, fields);
-  size_t size_bytes = sizeof(Node) + record.size_bytes() + sizeof(Slot);
+  const stream::Record record(nullptr, id, fields);
+  size_t size_bytes = sizeof(stream::Node) + record.size_bytes() + sizeof(Slot);
   if (root().last_node != 0) {
-    const Node& closed = transaction_.at<Node>(root().last_node);
+    const stream::Node& closed = transaction_.at<stream::Node>(root().last_node);
     if (capacity_for(closed.used_bytes()) < closed.capacity) resize_last_node(closed.used_bytes());
     if (closed.fill.count > 1 && root().nodes.size() > 3) size_bytes = std::max(size_bytes, closed.used_bytes());
   }
   const size_t capacity = capacity_for(size_bytes);
   const shm::Offset block = arena_.allocate(capacity);
-  Node& node = *transaction_.fresh<Node>(block);
+  stream::Node& node = *transaction_.fresh<stream::Node>(block);
   node = {id, static_cast<uint32_t>(capacity), {static_cast<uint32_t>(record.size_bytes()), 1, 1, 0}};
-  record.write(transaction_.fresh<char>(block + sizeof(Node)));
+  record.write(transaction_.fresh<char>(block + sizeof(stream::Node)));
   *transaction_.fresh<Slot>(block + capacity - sizeof(Slot)) = {};
   root().nodes.insert(arena_, node);
   transaction_.set(root().last_node, block);
 }
 
-const Node& StreamEditor::resize_last_node(size_t size_bytes) {
+const stream::Node& StreamEditor::resize_last_node(size_t size_bytes) {
   const size_t capacity = capacity_for(size_bytes);
   const shm::Offset block = arena_.allocate(capacity);
-  const Node& node = transaction_.at<Node>(root().last_node).copy_to(transaction_.fresh<char>(block), capacity);
+  const stream::Node& node =
+      transaction_.at<stream::Node>(root().last_node).copy_to(transaction_.fresh<char>(block), capacity);
   root().nodes.replace(arena_, node);
   arena_.free(root().last_node);
   transaction_.set(root().last_node, block);
@@ -97,7 +95,7 @@ StreamEditor::Erasure StreamEditor::erase(const StreamId& id, References referen
 size_t StreamEditor::trim(const StreamTrim& trim) {
   const size_t old_size = size();
   for (size_t rank = 0; rank < root().nodes.size() && size() > trim.kept_size;) {
-    const Node& node = root().nodes.at(base(), rank);
+    const stream::Node& node = root().nodes.at(base(), rank);
     if (trim.most != 0 && old_size - size() + node.fill.live > trim.most) break;
     if (trim.references == References::respect && is_unread(node.first_id)) break;
     const bool whole = size() - node.fill.live >= trim.kept_size &&
@@ -119,7 +117,7 @@ size_t StreamEditor::trim(const StreamTrim& trim) {
   return old_size - size();
 }
 
-void StreamEditor::trim_entries(const Node& node, const StreamTrim& trim) {
+void StreamEditor::trim_entries(const stream::Node& node, const StreamTrim& trim) {
   const size_t end = trim.least_kept_id ? node.count_below(*trim.least_kept_id) : node.fill.count;
   for (size_t index = node.fill.first_live; index < end && size() > trim.kept_size; ++index) {
     if (node.slot(index).deleted == 0 && settle_references(node.id(index), trim.references)) mark_deleted(node, index);
@@ -135,16 +133,16 @@ bool StreamEditor::settle_references(const StreamId& id, References references) 
   return references != References::respect || !is_needed(id);
 }
 
-void StreamEditor::mark_deleted(const Node& node, size_t index) {
+void StreamEditor::mark_deleted(const stream::Node& node, size_t index) {
   transaction_.edit(node.slot(index)).deleted = 1;
   --transaction_.edit(root().counters.size);
-  Node::Fill& fill = transaction_.edit(node.fill);
+  stream::Node::Fill& fill = transaction_.edit(node.fill);
   --fill.live;
   while (fill.first_live < fill.count && node.slot(fill.first_live).deleted != 0) ++fill.first_live;
 }
 
-void StreamEditor::remove_node(const Node& node) {
-  const stream::IdIndex<Node>& nodes = root().nodes;
+void StreamEditor::remove_node(const stream::Node& node) {
+  const stream::IdIndex<stream::Node>& nodes = root().nodes;
   transaction_.edit(root().counters.size) -= node.fill.live;
   nodes.remove_and_free(arena_, node);
   if (transaction_.offset_of(&node) != root().last_node) return;
@@ -161,10 +159,10 @@ void StreamEditor::set_history(const StreamId& last_id, uint64_t added, const St
 
 // The last id can be set back to before deleted entries, whose records must not then stay in front of new ones.
 void StreamEditor::cut_last_node(const StreamId& last_id) {
-  const Node& node = transaction_.at<Node>(root().last_node);
+  const stream::Node& node = transaction_.at<stream::Node>(root().last_node);
   if (node.id(node.fill.count - 1) <= last_id) return;
   // Appending writes over a node's free room with no journal, so the cut is made in a copy.
-  Node::Fill& fill = transaction_.edit(resize_last_node(node.capacity).fill);
+  stream::Node::Fill& fill = transaction_.edit(resize_last_node(node.capacity).fill);
   const size_t count = node.count_below(*last_id.next());
   fill.record_bytes = node.slot(count).offset;
   fill.count = static_cast<uint16_t>(count);

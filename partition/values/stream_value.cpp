@@ -5,13 +5,11 @@ namespace {
 
 using stream::block_at;
 using stream::Group;
-using stream::Node;
 using stream::Progress;
-using stream::Root;
-using Nodes = stream::IdIndex<Node>;
+using NodeIndex = stream::IdIndex<stream::Node>;
 
 void for_each_block(const char* base, const void* root_bytes, FunctionRef<void(shm::Offset)> visit) {
-  const auto& root = *static_cast<const Root*>(root_bytes);
+  const auto& root = *static_cast<const stream::Root*>(root_bytes);
   root.nodes.for_each_block(base, visit);
   root.groups.for_each_block(base, visit);
   root.groups.for_each(base, [&](const Group& group) { group.for_each_block(base, visit); });
@@ -20,11 +18,11 @@ void for_each_block(const char* base, const void* root_bytes, FunctionRef<void(s
 
 void clone(const void* from_root, const shm::Arena& arena, const void* to_root) {
   shm::Transaction& transaction = arena.transaction();
-  const auto& from = *static_cast<const Root*>(from_root);
-  Root& to = transaction.edit(*static_cast<const Root*>(to_root));
+  const auto& from = *static_cast<const stream::Root*>(from_root);
+  stream::Root& to = transaction.edit(*static_cast<const stream::Root*>(to_root));
   to.counters = from.counters;
   to.greatest_deleted_id = from.greatest_deleted_id;
-  from.nodes.for_each(transaction.base(), [&](const Node& node) {
+  from.nodes.for_each(transaction.base(), [&](const stream::Node& node) {
     to.last_node = arena.allocate(node.capacity);
     to.nodes.insert(arena, node.copy_to(transaction.fresh<char>(to.last_node), node.capacity));
   });
@@ -35,7 +33,7 @@ void clone(const void* from_root, const shm::Arena& arena, const void* to_root) 
 }
 
 // `last_id` is that of the entry before the node, and becomes that of its last.
-void audit_node(const Node& node, size_t block_bytes, StreamId& last_id) {
+void audit_node(const stream::Node& node, size_t block_bytes, StreamId& last_id) {
   using shm::Audit;
   Audit::require(node.fill.live != 0 && node.used_bytes() <= node.capacity && node.capacity == block_bytes,
                  "a stream's node does not fit its block");
@@ -58,7 +56,7 @@ void audit_node(const Node& node, size_t block_bytes, StreamId& last_id) {
 void audit(shm::Audit& audit, const Item& item) {
   shm::Audit::require(item.has_body(), "a stream has no body");
   const shm::Transaction& transaction = item.keyspace().transaction();
-  const auto& root = item.body<Root>();
+  const auto& root = item.body<stream::Root>();
   root.nodes.audit(audit);
   root.groups.audit(audit);
   root.groups.for_each(audit.base(), [&](const Group& group) { group.audit(audit); });
@@ -66,7 +64,7 @@ void audit(shm::Audit& audit, const Item& item) {
   StreamId last_id = kLeastId;
   shm::Offset last_node = 0;
   size_t size = 0;
-  root.nodes.for_each(audit.base(), [&](const Node& node) {
+  root.nodes.for_each(audit.base(), [&](const stream::Node& node) {
     last_node = transaction.offset_of(&node);
     audit_node(node, shm::block_bytes(transaction.page_infos(), last_node), last_id);
     size += node.fill.live;
@@ -78,13 +76,13 @@ void audit(shm::Audit& audit, const Item& item) {
 
 shm::Tree::Cursor StreamValue::seek_node(const StreamId& id) const {
   shm::Tree::Cursor cursor = root_.nodes.seek(base_, id);
-  if (!cursor || Nodes::at(base_, cursor).first_id != id) cursor.previous();
+  if (!cursor || NodeIndex::at(base_, cursor).first_id != id) cursor.previous();
   return cursor;
 }
 
 void StreamValue::for_each(const StreamId& least, const StreamId& greatest, Visitor visit) const {
   for (shm::Tree::Cursor cursor = seek_node(least); cursor; cursor.next()) {
-    const Node& node = Nodes::at(base_, cursor);
+    const stream::Node& node = NodeIndex::at(base_, cursor);
     for (size_t index = std::max<size_t>(node.count_below(least), node.fill.first_live); index < node.fill.count;
          ++index) {
       if (node.slot(index).deleted != 0) continue;
@@ -97,7 +95,7 @@ void StreamValue::for_each(const StreamId& least, const StreamId& greatest, Visi
 void StreamValue::for_each_reversed(const StreamId& least, const StreamId& greatest, Visitor visit) const {
   shm::Tree::Cursor cursor = seek_node(greatest);
   for (bool more = static_cast<bool>(cursor); more; more = cursor.previous()) {
-    const Node& node = Nodes::at(base_, cursor);
+    const stream::Node& node = NodeIndex::at(base_, cursor);
     size_t end = node.fill.count;
     if (node.id(end - 1) > greatest) end = node.count_below(*greatest.next());
     for (; end > node.fill.first_live; --end) {
@@ -110,8 +108,8 @@ void StreamValue::for_each_reversed(const StreamId& least, const StreamId& great
 
 std::optional<StreamValue::Place> StreamValue::locate(const StreamId& id) const {
   if (size() == 0) return std::nullopt;
-  const Node* node = &block_at<Node>(base_, root_.last_node);
-  if (id < node->first_id) node = &Nodes::at(base_, seek_node(id));
+  const stream::Node* node = &block_at<stream::Node>(base_, root_.last_node);
+  if (id < node->first_id) node = &NodeIndex::at(base_, seek_node(id));
   const size_t index = node->count_below(id);
   if (index == node->fill.count || node->slot(index).deleted != 0 || node->id(index) != id) return std::nullopt;
   return Place{node, index};
@@ -176,7 +174,7 @@ Progress StreamValue::advance(const Progress& progress, const StreamId& id, cons
 
 constinit const ValueType kStreamType{
     .name = "stream",
-    .root_bytes = sizeof(Root),
+    .root_bytes = sizeof(stream::Root),
     .for_each_block = for_each_block,
     .clone = clone,
     .audit = audit,

@@ -13,10 +13,10 @@
 namespace shmdis::compat {
 namespace {
 
-constexpr size_t kDigestChars = size_t{2} * SHA256_DIGEST_LENGTH;
+constexpr size_t kPasswordDigestChars = size_t{2} * SHA256_DIGEST_LENGTH;
 constexpr std::string_view kNextSelector = "(";
 
-std::string digest_of(std::string_view password) {
+std::string digest_password(std::string_view password) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(password.data()), password.size(), digest.data());
   return fmt::format("{:02x}", fmt::join(digest, ""));
@@ -125,8 +125,8 @@ void User::apply_rule(std::string_view rule, ChannelAccess channels) {
 
 void User::change_password(std::string_view rule) {
   const bool is_digest = rule[0] == '#' || rule[0] == '!';
-  const std::string digest = is_digest ? std::string(rule.substr(1)) : digest_of(rule.substr(1));
-  if (digest.size() != kDigestChars || digest.find_first_not_of("0123456789abcdef") != std::string::npos) {
+  const std::string digest = is_digest ? std::string(rule.substr(1)) : digest_password(rule.substr(1));
+  if (digest.size() != kPasswordDigestChars || digest.find_first_not_of("0123456789abcdef") != std::string::npos) {
     throw RuleError{
         "The password hash must be exactly 64 characters and contain only lowercase hexadecimal characters"};
   }
@@ -141,13 +141,13 @@ void User::change_password(std::string_view rule) {
 void User::set_only_password(std::string_view password) {
   no_password_ = password.empty();
   password_digests_.clear();
-  if (!no_password_) password_digests_.push_back(digest_of(password));
+  if (!no_password_) password_digests_.push_back(digest_password(password));
 }
 
 bool User::accepts(std::string_view password) const {
-  const std::string given = digest_of(password);
+  const std::string given = digest_password(password);
   const auto matches = [&](const std::string& digest) {
-    return CRYPTO_memcmp(digest.data(), given.data(), kDigestChars) == 0;
+    return CRYPTO_memcmp(digest.data(), given.data(), kPasswordDigestChars) == 0;
   };
   return enabled_ && (no_password_ || std::ranges::any_of(password_digests_, matches));
 }

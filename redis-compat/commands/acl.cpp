@@ -25,9 +25,9 @@ void setuser(Call& call) {
       user.apply(rules, channels);
     } catch (const RuleError& error) {
       if (error.cause == kUnclosedSelector) {
-        fail("ERR Unmatched parenthesis in acl selector starting at '{}'.", quoted(error.rule));
+        fail("ERR Unmatched parenthesis in acl selector starting at '{}'.", excerpt(error.rule));
       }
-      fail("ERR Error in ACL SETUSER modifier '{}': {}", quoted(error.rule), error.cause);
+      fail("ERR Error in ACL SETUSER modifier '{}': {}", excerpt(error.rule), error.cause);
     }
     users.put(std::move(user));
   });
@@ -45,15 +45,10 @@ void deluser(Call& call) {
   call.reply.integer(deleted);
 }
 
-void write_field(resp::Writer& reply, std::string_view name, std::string_view value) {
-  reply.bulk(name);
-  reply.bulk(value);
-}
-
 void write_selector(resp::Writer& reply, const Selector& selector) {
-  write_field(reply, "commands", join_words(selector.command_rules()));
-  write_field(reply, "keys", join_words(selector.key_rules()));
-  write_field(reply, "channels", join_words(selector.channel_rules()));
+  reply.field("commands", join_words(selector.command_rules()));
+  reply.field("keys", join_words(selector.key_rules()));
+  reply.field("channels", join_words(selector.channel_rules()));
 }
 
 void getuser(Call& call) {
@@ -98,7 +93,7 @@ void cat(Call& call) {
   std::vector<std::string_view> names(kCategoryNames.begin(), kCategoryNames.end());
   if (call.size() == 3) {
     const Categories category = category_named(call[2]);
-    if (category == 0) fail("ERR Unknown category '{}'", quoted(call[2], 128));
+    if (category == 0) fail("ERR Unknown category '{}'", excerpt(call[2], 128));
     names.clear();
     for (const Command& command : call.engine.commands().all()) {
       if ((categories_of(command) & category) != 0) names.push_back(command.name);
@@ -125,10 +120,10 @@ void genpass(Call& call) {
 
 void dryrun(Call& call) {
   const std::shared_ptr<const User> user = users_of(call).find(call[2]);
-  if (!user) fail("ERR User '{}' not found", quoted(call[2]));
+  if (!user) fail("ERR User '{}' not found", excerpt(call[2]));
   const Words words = call.words.subspan(3);
   const Command* command = call.engine.commands().resolve(words);
-  if (command == nullptr) fail("ERR Command '{}' not found", quoted(words[0]));
+  if (command == nullptr) fail("ERR Command '{}' not found", excerpt(words[0]));
   if (!command->accepts_word_count(words.size())) fail(arity_error(*command));
   const Verdict verdict = user->judge(*command, words);
   verdict.denied() ? call.reply.bulk(explain(verdict, *user, *command, words, true)) : call.reply.ok();
@@ -144,13 +139,13 @@ void write_denial(resp::Writer& reply, const Denial& denial, int64_t now_ms) {
   const Denial::Facts& facts = denial.facts;
   reply.map(10);
   write_number("count", facts.count);
-  write_field(reply, "reason", kReasons[static_cast<size_t>(facts.reason)]);
-  write_field(reply, "context", kContexts[static_cast<size_t>(facts.context)]);
-  write_field(reply, "object", denial.object);
-  write_field(reply, "username", denial.user);
+  reply.field("reason", kReasons[static_cast<size_t>(facts.reason)]);
+  reply.field("context", kContexts[static_cast<size_t>(facts.context)]);
+  reply.field("object", denial.object);
+  reply.field("username", denial.user);
   reply.bulk("age-seconds");
   reply.real(static_cast<double>(std::max<int64_t>(now_ms - facts.updated_ms, 0)) / 1000);
-  write_field(reply, "client-info", denial.client);
+  reply.field("client-info", denial.client);
   write_number("entry-id", facts.id);
   write_number("timestamp-created", facts.created_ms);
   write_number("timestamp-last-updated", facts.updated_ms);
@@ -214,7 +209,7 @@ constexpr uint32_t kForAnyone = kNoScript | kLoading | kStale;
 constexpr uint32_t kForAdmins = kForAnyone | kAdmin;
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kAclRows[] = {
     {"acl|cat", cat, -2, kForAnyone, {},
      "[category]", "Lists the categories, or the commands in one."},
     {"acl|deluser", deluser, -3, kForAdmins, {},
@@ -244,6 +239,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family acl_commands() { return {Group::server, kRows}; }
+Family acl_commands() { return {Group::server, kAclRows}; }
 
 }  // namespace shmdis::compat

@@ -234,7 +234,7 @@ void find_bitfield_key(Words words, KeyVisitor visit) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kBitmapRows[] = {
     {"getbit", getbit, 3, kReadOnly | kFast, {key_at(1, kRO | kAccess)},
      "key offset", "Reads one bit of a string."},
     {"setbit", setbit, 4, kWrite | kDenyOom | kBrief, {key_at(1, kRW | kAccess | kUpdate)},
@@ -257,6 +257,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family bitmap_commands() { return {Group::bitmap, kRows}; }
+Family bitmap_commands() { return {Group::bitmap, kBitmapRows}; }
 
 }  // namespace shmdis::compat

@@ -16,7 +16,7 @@ ClientType to_client_type(std::string_view word) {
   if (is_word(word, "normal")) return ClientType::normal;
   if (is_word(word, "pubsub")) return ClientType::pubsub;
   if (is_word(word, "master") || is_word(word, "replica") || is_word(word, "slave")) return ClientType::replication;
-  fail("ERR Unknown client type '{}'", quoted(word));
+  fail("ERR Unknown client type '{}'", excerpt(word));
 }
 
 ClientType type_of(const ClientRecord& record) {
@@ -40,9 +40,9 @@ std::vector<Client> all_clients(const Call& call) {
 
 void id(Call& call) { call.reply.integer(static_cast<int64_t>(call.session.id)); }
 
-void info(Call& call) { call.reply.verbatim(describe_client(call.engine, call.session, &call.command) + '\n'); }
+void client_info(Call& call) { call.reply.verbatim(describe_client(call.engine, call.session, &call.command) + '\n'); }
 
-void list(Call& call) {
+void client_list(Call& call) {
   const bool by_type = call.size() == 4 && is_word(call[2], "type");
   const bool by_id = call.size() > 3 && is_word(call[2], "id");
   if (call.size() > 2 && !by_type && !by_id) fail(kSyntaxError);
@@ -81,7 +81,7 @@ void get_name(Call& call) {
 
 void set_info(Call& call) {
   const bool is_name = is_word(call[2], "lib-name");
-  if (!is_name && !is_word(call[2], "lib-ver")) fail("ERR Unrecognized option '{}'", quoted(call[2]));
+  if (!is_name && !is_word(call[2], "lib-ver")) fail("ERR Unrecognized option '{}'", excerpt(call[2]));
   if (!is_plain_label(call[3])) fail("ERR {} cannot contain spaces, newlines or special characters.", call[2]);
   set_label(call, is_name ? &ClientLabels::library_name : &ClientLabels::library_version, call[3]);
   call.reply.ok();
@@ -123,7 +123,7 @@ KillFilter parse_kill_filter(const Call& call) {
       filter.local_address = options.next();
     } else if (options.take("user", 1)) {
       filter.user = options.next();
-      if (!call.engine.access().users().find(*filter.user)) fail("ERR No such user '{}'", quoted(*filter.user));
+      if (!call.engine.access().users().find(*filter.user)) fail("ERR No such user '{}'", excerpt(*filter.user));
     } else if (options.take("skipme", 1)) {
       filter.spares_caller = options.take("yes");
       if (!filter.spares_caller && !options.take("no")) fail(kSyntaxError);
@@ -162,15 +162,13 @@ void unblock(Call& call) {
   call.reply.integer(unblocked ? 1 : 0);
 }
 
-constexpr uint32_t kAnyTime = kNoScript | kLoading | kStale;
-
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kClientRows[] = {
     {"client|id", id, 2, kAnyTime, {},
      "", "Returns the connection's id."},
-    {"client|info", info, 2, kAnyTime, {},
+    {"client|info", client_info, 2, kAnyTime, {},
      "", "Describes the connection."},
-    {"client|list", list, -2, kAnyTime | kAdmin, {},
+    {"client|list", client_list, -2, kAnyTime | kAdmin, {},
      "[TYPE <NORMAL | MASTER | REPLICA | PUBSUB> | ID client-id [client-id ...]]", "Describes open connections."},
     {"client|setname", set_name, 3, kAnyTime, {},
      "connection-name", "Names the connection."},
@@ -188,6 +186,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family client_commands() { return {Group::connection, kRows}; }
+Family client_commands() { return {Group::connection, kClientRows}; }
 
 }  // namespace shmdis::compat

@@ -130,10 +130,10 @@ Prefixes join_prefixes(const Prefixes& existing, Words given) {
   Prefixes added;
   for (const std::string_view prefix : given) {
     if (const std::string* other = find_overlap(existing, prefix)) {
-      fail("ERR Prefix '{}' overlaps with an existing prefix '{}'. {}", quoted(prefix), quoted(*other), kRule);
+      fail("ERR Prefix '{}' overlaps with an existing prefix '{}'. {}", excerpt(prefix), excerpt(*other), kRule);
     }
     if (const std::string* other = find_overlap(added, prefix)) {
-      fail("ERR Prefix '{}' overlaps with another provided prefix '{}'. {}", quoted(*other), quoted(prefix), kRule);
+      fail("ERR Prefix '{}' overlaps with another provided prefix '{}'. {}", excerpt(*other), excerpt(prefix), kRule);
     }
     added.emplace(prefix);
   }
@@ -202,10 +202,8 @@ void tracking_info(Call& call) {
   for (const std::string& prefix : options.prefixes) call.reply.bulk(prefix);
 }
 
-constexpr uint32_t kAnyTime = kNoScript | kLoading | kStale;
-
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kClientModesRows[] = {
     {"client|reply", reply, 3, kAnyTime, {},
      "<ON | OFF | SKIP>", "Turns the connection's replies on or off, or drops the next."},
     {"client|no-evict", no_evict, 3, kAnyTime | kAdmin, {},
@@ -230,6 +228,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family client_mode_commands() { return {Group::connection, kRows}; }
+Family client_mode_commands() { return {Group::connection, kClientModesRows}; }
 
 }  // namespace shmdis::compat

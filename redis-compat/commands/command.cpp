@@ -19,14 +19,14 @@ std::vector<const Command*> commands_named(Words names) {
   return found;
 }
 
-void info(Call& call) {
+void command_info(Call& call) {
   const std::vector<const Command*> commands = commands_named(call.words.subspan(std::min<size_t>(call.size(), 2)));
   call.reply.array(commands.size());
   for (const Command* command : commands)
     command != nullptr ? describe_command(call.reply, *command) : call.reply.null();
 }
 
-void count(Call& call) { call.reply.integer(std::ssize(commands_named({}))); }
+void command_count(Call& call) { call.reply.integer(std::ssize(commands_named({}))); }
 
 void docs(Call& call) {
   std::vector<const Command*> commands = commands_named(call.words.subspan(2));
@@ -35,7 +35,7 @@ void docs(Call& call) {
   for (const Command* command : commands) document_command(call.reply, *command);
 }
 
-void list(Call& call) {
+void command_list(Call& call) {
   std::string_view filter;
   std::string_view value;
   for (Options options = call.options(2); options;) {
@@ -76,29 +76,29 @@ void get_keys(Call& call) {
   }
 }
 
-constexpr uint32_t kFlags = kLoading | kStale;
+constexpr uint32_t kCommandFlags = kLoading | kStale;
 
 // clang-format off
-constexpr CommandRow kRows[] = {
-    {"command", info, -1, kFlags, {},
+constexpr CommandRow kCommandRows[] = {
+    {"command", command_info, -1, kCommandFlags, {},
      "", "Describes every command."},
-    {"command|count", count, 2, kFlags, {},
+    {"command|count", command_count, 2, kCommandFlags, {},
      "", "Counts the commands."},
-    {"command|docs", docs, -2, kFlags, {},
+    {"command|docs", docs, -2, kCommandFlags, {},
      "[command-name [command-name ...]]", "Returns the summaries and arguments of commands."},
-    {"command|getkeys", get_keys<false>, -3, kFlags, {},
+    {"command|getkeys", get_keys<false>, -3, kCommandFlags, {},
      "command [arg [arg ...]]", "Picks out the keys of a request."},
-    {"command|getkeysandflags", get_keys<true>, -3, kFlags, {},
+    {"command|getkeysandflags", get_keys<true>, -3, kCommandFlags, {},
      "command [arg [arg ...]]", "Picks out the keys of a request, with what it does to each."},
-    {"command|info", info, -2, kFlags, {},
+    {"command|info", command_info, -2, kCommandFlags, {},
      "[command-name [command-name ...]]", "Returns the arity, flags and key positions of commands."},
-    {"command|list", list, -2, kFlags, {},
+    {"command|list", command_list, -2, kCommandFlags, {},
      "[FILTERBY <MODULE module-name | ACLCAT category | PATTERN pattern>]", "Lists the names of commands."},
 };
 // clang-format on
 
 }  // namespace
 
-Family command_commands() { return {Group::server, kRows}; }
+Family command_commands() { return {Group::server, kCommandRows}; }
 
 }  // namespace shmdis::compat

@@ -7,7 +7,7 @@
 namespace shmdis::compat {
 namespace {
 
-void get(Call& call) {
+void config_get(Call& call) {
   const NamedValues found = config_get(load_settings(call.keyspace, call.engine.state()), call.words.subspan(2));
   call.reply.map(found.size());
   for (const auto& [name, value] : found) {
@@ -16,7 +16,7 @@ void get(Call& call) {
   }
 }
 
-void set(Call& call) {
+void config_set(Call& call) {
   if (call.size() % 2 != 0) fail(kSyntaxError);
   Engine& engine = call.engine;
   Settings settings = load_settings(call.keyspace, engine.state());
@@ -58,23 +58,23 @@ void rewrite(Call& call) {
   call.reply.ok();
 }
 
-constexpr uint32_t kFlags = kAdmin | kNoScript | kLoading | kStale;
+constexpr uint32_t kConfigFlags = kAdmin | kNoScript | kLoading | kStale;
 
 // clang-format off
-constexpr CommandRow kRows[] = {
-    {"config|get", get, -3, kFlags, {},
+constexpr CommandRow kConfigRows[] = {
+    {"config|get", config_get, -3, kConfigFlags, {},
      "parameter [parameter ...]", "Returns the settings whose names match."},
-    {"config|set", set, -4, kFlags, {},
+    {"config|set", config_set, -4, kConfigFlags, {},
      "parameter value [parameter value ...]", "Changes settings for every worker: all of them, or none."},
-    {"config|resetstat", resetstat, 2, kFlags, {},
+    {"config|resetstat", resetstat, 2, kConfigFlags, {},
      "", "Sets INFO's counters to zero."},
-    {"config|rewrite", rewrite, 2, kFlags, {},
+    {"config|rewrite", rewrite, 2, kConfigFlags, {},
      "", "Brings the configuration file in line with the settings."},
 };
 // clang-format on
 
 }  // namespace
 
-Family config_commands() { return {Group::server, kRows}; }
+Family config_commands() { return {Group::server, kConfigRows}; }
 
 }  // namespace shmdis::compat

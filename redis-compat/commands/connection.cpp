@@ -63,10 +63,8 @@ void describe_server(const Call& call) {
   reply.map(7);
   for (const std::string_view word : {"server", "redis", "version"}) reply.bulk(word);
   reply.bulk(kRedisVersion);
-  reply.bulk("proto");
-  reply.integer(reply.resp3() ? 3 : 2);
-  reply.bulk("id");
-  reply.integer(static_cast<int64_t>(call.session.id));
+  reply.field("proto", reply.resp3() ? 3 : 2);
+  reply.field("id", static_cast<int64_t>(call.session.id));
   for (const std::string_view word : {"mode", "standalone", "role"}) reply.bulk(word);
   reply.bulk(call.settings().primary ? "replica" : "master");
   reply.bulk("modules");
@@ -88,7 +86,7 @@ void hello(Call& call) {
     } else if (options.take("setname", 1)) {
       name = options.next();
     } else {
-      fail("ERR Syntax error in HELLO option '{}'", quoted(options.next()));
+      fail("ERR Syntax error in HELLO option '{}'", excerpt(options.next()));
     }
   }
   if (!credentials.empty() && !log_in(call, credentials[0], credentials[1])) return;
@@ -121,7 +119,7 @@ void reset(Call& call) {
 constexpr uint32_t kBeforeLogin = kNoScript | kLoading | kStale | kFast | kNoAuth | kAllowBusy;
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kConnectionRows[] = {
     {"ping", ping, -1, kFast | kWhileSubscribed, {},
      "[message]", "Answers PONG, or the message."},
     {"echo", echo, 2, kLoading | kStale | kFast, {},
@@ -141,6 +139,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family connection_commands() { return {Group::connection, kRows}; }
+Family connection_commands() { return {Group::connection, kConnectionRows}; }
 
 }  // namespace shmdis::compat

@@ -159,17 +159,17 @@ void increx(Call& call) {
   add_within_bounds<Integers>(call, options, options.by_integer.value_or(1));
 }
 
-constexpr uint32_t kFlags = kWrite | kDenyOom | kFast;
+constexpr uint32_t kCounterFlags = kWrite | kDenyOom | kFast;
 constexpr KeySpec kCounter = key_at(1, kRW | kAccess | kUpdate);
 
 // clang-format off
-constexpr CommandRow kRows[] = {
-    {"incr", incr, 2, kFlags, {kCounter}, "key", "Adds one to an integer, which starts at zero."},
-    {"decr", decr, 2, kFlags, {kCounter}, "key", "Takes one from an integer, which starts at zero."},
-    {"incrby", incrby, 3, kFlags, {kCounter}, "key increment", "Adds to an integer, which starts at zero."},
-    {"decrby", decrby, 3, kFlags, {kCounter}, "key decrement", "Takes from an integer, which starts at zero."},
-    {"incrbyfloat", incrbyfloat, 3, kFlags, {kCounter}, "key increment", "Adds to a real number, which starts at zero."},
-    {"increx", increx, -2, kFlags, {kCounter},
+constexpr CommandRow kCounterRows[] = {
+    {"incr", incr, 2, kCounterFlags, {kCounter}, "key", "Adds one to an integer, which starts at zero."},
+    {"decr", decr, 2, kCounterFlags, {kCounter}, "key", "Takes one from an integer, which starts at zero."},
+    {"incrby", incrby, 3, kCounterFlags, {kCounter}, "key increment", "Adds to an integer, which starts at zero."},
+    {"decrby", decrby, 3, kCounterFlags, {kCounter}, "key decrement", "Takes from an integer, which starts at zero."},
+    {"incrbyfloat", incrbyfloat, 3, kCounterFlags, {kCounter}, "key increment", "Adds to a real number, which starts at zero."},
+    {"increx", increx, -2, kCounterFlags, {kCounter},
      "key [BYFLOAT float | BYINT integer] [SATURATE] [LBOUND lowerbound] [UBOUND upperbound] "
      "[EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds | PERSIST] [ENX]",
      "Adds to a number within bounds, and changes its deadline."},
@@ -178,6 +178,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family counter_commands() { return {Group::string, kRows}; }
+Family counter_commands() { return {Group::string, kCounterRows}; }
 
 }  // namespace shmdis::compat

@@ -41,7 +41,7 @@ void swapdb(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kDatabaseRows[] = {
     {"dbsize", dbsize, 1, kReadOnly | kFast, {}, "", "Counts the keys of the selected database."},
     {"flushdb", flushdb, -1, kWrite | kDangerous, {}, "[ASYNC | SYNC]", "Empties the selected database."},
     {"flushall", flushall, -1, kWrite | kDangerous, {}, "[ASYNC | SYNC]", "Empties every database."},
@@ -51,6 +51,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family database_commands() { return {Group::server, kRows}; }
+Family database_commands() { return {Group::server, kDatabaseRows}; }
 
 }  // namespace shmdis::compat

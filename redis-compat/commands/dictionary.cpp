@@ -37,7 +37,7 @@ void change_dictionaries(Call& call, FunctionRef<void(const Settings&)> change) 
   call.reply.ok();
 }
 
-void create(Call& call) {
+void dict_create(Call& call) {
   change_dictionaries(call, [&](const Settings& settings) {
     const DictionaryLine line = DictionaryLine::parse(call.words.subspan(1));
     if (partition::find_dictionary(call.keyspace, line.name) != nullptr) {
@@ -52,7 +52,7 @@ void create(Call& call) {
   });
 }
 
-void resize(Call& call) {
+void dict_resize(Call& call) {
   if (call.size() > 4) fail(kSyntaxError);
   change_dictionaries(call, [&](const Settings& settings) {
     const Database& database = to_dictionary(call);
@@ -65,13 +65,13 @@ void drop(Call& call) {
   change_dictionaries(call, [&](const Settings&) { partition::drop_dictionary(call.keyspace, to_dictionary(call)); });
 }
 
-void list(Call& call) {
+void dict_list(Call& call) {
   const std::vector<const Database*> databases = partition::named_dictionaries(call.keyspace);
   call.reply.array(databases.size());
   for (const Database* database : databases) call.reply.bulk(database->name);
 }
 
-void info(Call& call) {
+void dict_info(Call& call) {
   const partition::DictionaryFigures figures = partition::figures_of(call.keyspace, to_dictionary(call));
   const std::pair<std::string_view, uint64_t> numbers[] = {
       {"db", figures.index},
@@ -105,14 +105,14 @@ void sweep(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
-    {"dict.list", list, 1, kLoading | kStale, {},
+constexpr CommandRow kDictionaryRows[] = {
+    {"dict.list", dict_list, 1, kLoading | kStale, {},
      "", "Lists the names of the dictionaries."},
-    {"dict.info", info, 2, kLoading | kStale, {},
+    {"dict.info", dict_info, 2, kLoading | kStale, {},
      "name", "Gives a dictionary's size, policy and statistics."},
-    {"dict.create", create, -4, kAdmin | kNoScript, {},
+    {"dict.create", dict_create, -4, kAdmin | kNoScript, {},
      "name size policy [DB index]", "Gives an empty database a name, and a budget and policy of its own."},
-    {"dict.resize", resize, -3, kAdmin | kNoScript, {},
+    {"dict.resize", dict_resize, -3, kAdmin | kNoScript, {},
      "name size [policy]", "Changes a dictionary's budget, and perhaps its policy."},
     {"dict.drop", drop, 2, kWrite | kAdmin | kNoScript, {},
      "name", "Removes a dictionary and its keys."},
@@ -123,6 +123,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family dictionary_commands() { return {Group::server, kRows}; }
+Family dictionary_commands() { return {Group::server, kDictionaryRows}; }
 
 }  // namespace shmdis::compat

@@ -120,7 +120,7 @@ constexpr std::string_view kRestoreSyntax =
     "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]";
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kDumpRows[] = {
     {"dump", dump, 2, kReadOnly | kBrief, {key_at(1, kRO | kAccess)},
      "key", "Gives a key's value as a payload that RESTORE takes, here or in Redis or Valkey."},
     {"restore", restore, -4, kWrite | kDenyOom | kDangerous, {key_at(1, kOW | kUpdate)},
@@ -135,6 +135,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family dump_commands() { return {Group::generic, kRows}; }
+Family dump_commands() { return {Group::generic, kDumpRows}; }
 
 }  // namespace shmdis::compat

@@ -8,7 +8,7 @@ namespace {
 ExpiryCondition parse_condition(Options options) {
   ExpiryCondition condition;
   while (options) {
-    if (!condition.take(options)) fail("ERR Unsupported option {}", quoted(options.next()));
+    if (!condition.take(options)) fail("ERR Unsupported option {}", excerpt(options.next()));
   }
   if (condition.nx && (condition.xx || condition.gt || condition.lt)) {
     fail("ERR NX and XX, GT or LT options at the same time are not compatible");
@@ -41,7 +41,7 @@ void persist(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kExpiryRows[] = {
     {"expire", expire<TimeForm::ex>, -3, kWrite | kFast, {key_at(1, kRW | kUpdate)},
      "key seconds [NX | XX | GT | LT]", "Has a key expire after some seconds."},
     {"pexpire", expire<TimeForm::px>, -3, kWrite | kFast, {key_at(1, kRW | kUpdate)},
@@ -65,6 +65,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family expiry_commands() { return {Group::generic, kRows}; }
+Family expiry_commands() { return {Group::generic, kExpiryRows}; }
 
 }  // namespace shmdis::compat

@@ -29,7 +29,7 @@ void function_load(Call& call) {
   require_memory(call);
   const Words options = call.words.subspan(2, call.size() - 3);
   for (const std::string_view option : options) {
-    if (!is_word(option, "replace")) fail("ERR Unknown option given: {}", quoted(option));
+    if (!is_word(option, "replace")) fail("ERR Unknown option given: {}", excerpt(option));
   }
   call.reply.bulk(libraries(call).load(call.words.back(), !options.empty()));
 }
@@ -50,8 +50,7 @@ void function_flush(Call& call) {
 
 void describe(resp::Writer& reply, const Library::Function& function) {
   reply.map(3);
-  reply.bulk("name");
-  reply.bulk(function.name);
+  reply.field("name", function.name);
   reply.bulk("description");
   function.description ? reply.bulk(*function.description) : reply.null();
   reply.bulk("flags");
@@ -71,7 +70,7 @@ void function_list(Call& call) {
       if (!options) fail("ERR library name argument was not given");
       pattern = options.next();
     } else {
-      fail("ERR Unknown argument {}", quoted(options.next()));
+      fail("ERR Unknown argument {}", excerpt(options.next()));
     }
   }
   resp::Writer& reply = call.reply;
@@ -81,16 +80,13 @@ void function_list(Call& call) {
   libraries(call).for_each(wanted, [&](std::string_view name, std::string_view text, const Library& library) {
     ++count;
     reply.map(with_code ? 4 : 3);
-    reply.bulk("library_name");
-    reply.bulk(name);
-    reply.bulk("engine");
-    reply.bulk("LUA");
+    reply.field("library_name", name);
+    reply.field("engine", "LUA");
     reply.bulk("functions");
     reply.array(library.functions().size());
     for (const auto& [key, function] : library.functions()) describe(reply, function);
     if (!with_code) return;
-    reply.bulk("library_code");
-    reply.bulk(text);
+    reply.field("library_code", text);
   });
   reply.finish_array(start, count);
 }
@@ -101,13 +97,11 @@ void function_stats(Call& call) {
   reply.bulk("running_script");
   if (const auto running = scripting::find_running_function(call.engine)) {
     reply.map(3);
-    reply.bulk("name");
-    reply.bulk(running->request[1]);
+    reply.field("name", running->request[1]);
     reply.bulk("command");
     reply.array(running->request.size());
     for (const std::string& word : running->request) reply.bulk(word);
-    reply.bulk("duration_ms");
-    reply.integer(running->duration_ms);
+    reply.field("duration_ms", running->duration_ms);
   } else {
     reply.null();
   }
@@ -117,10 +111,8 @@ void function_stats(Call& call) {
   reply.map(1);
   reply.bulk("LUA");
   reply.map(2);
-  reply.bulk("libraries_count");
-  reply.integer(static_cast<int64_t>(shm::peek(shared.library_count)));
-  reply.bulk("functions_count");
-  reply.integer(static_cast<int64_t>(shm::peek(shared.function_count)));
+  reply.field("libraries_count", static_cast<int64_t>(shm::peek(shared.library_count)));
+  reply.field("functions_count", static_cast<int64_t>(shm::peek(shared.function_count)));
 }
 
 void function_kill(Call& call) {
@@ -168,7 +160,7 @@ void function_restore(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kFunctionRows[] = {
     {"function|load", function_load, -3, kWrite | kDenyOom | kNoScript, {},
      "[REPLACE] function-code", "Adds a library of Lua functions."},
     {"function|delete", function_delete, 3, kWrite | kNoScript, {},
@@ -190,6 +182,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family function_commands() { return {Group::scripting, kRows}; }
+Family function_commands() { return {Group::scripting, kFunctionRows}; }
 
 }  // namespace shmdis::compat

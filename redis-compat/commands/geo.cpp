@@ -22,7 +22,7 @@ GeoPoint to_point(Options& options) {
 double to_unit_meters(std::string_view word) {
   constexpr std::pair<std::string_view, double> kUnits[] = {{"m", 1}, {"km", 1000}, {"ft", 0.3048}, {"mi", 1609.34}};
   for (const auto& [name, meters] : kUnits) {
-    if (is_word(quoted(word), name)) return meters;
+    if (is_word(excerpt(word), name)) return meters;
   }
   fail("ERR unsupported unit provided. please use M, KM, FT, MI");
 }
@@ -265,29 +265,28 @@ void georadius(Call& call) { Search(call, Search::Form::around_point).run(); }
 void georadiusbymember(Call& call) { Search(call, Search::Form::around_member).run(); }
 void geosearch(Call& call) { Search(call, Search::Form::keywords).run(); }
 
-constexpr KeySpec kRead = key_at(1, kRO | kAccess);
-constexpr uint16_t kStored = kOW | kUpdate;
+constexpr KeySpec kSearchedKey = key_at(1, kRO | kAccess);
 
 // The last destination is the one that is written, and a key specification would find only the first.
 template <size_t kFirstOption>
 void find_radius_keys(Words words, KeyVisitor visit) {
-  visit(1, kRead.flags);
+  visit(1, kSearchedKey.flags);
   for (size_t index = kFirstOption; index + 1 < words.size(); ++index) {
     if (is_word(words[index], "store") || is_word(words[index], "storedist")) visit(++index, kStored);
   }
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kGeoRows[] = {
     {"geoadd", geoadd, -5, kWrite | kDenyOom, {key_at(1, kRW | kUpdate)},
      "key [NX | XX] [CH] longitude latitude member [longitude latitude member ...]", "Records where members are."},
-    {"geopos", geopos, -2, kReadOnly | kBrief, {kRead},
+    {"geopos", geopos, -2, kReadOnly | kBrief, {kSearchedKey},
      "key [member [member ...]]", "Gets the coordinates of members."},
-    {"geohash", geohash, -2, kReadOnly | kBrief, {kRead},
+    {"geohash", geohash, -2, kReadOnly | kBrief, {kSearchedKey},
      "key [member [member ...]]", "Gets the standard geohashes of members."},
-    {"geodist", geodist, -4, kReadOnly | kBrief, {kRead},
+    {"geodist", geodist, -4, kReadOnly | kBrief, {kSearchedKey},
      "key member1 member2 [M | KM | FT | MI]", "Measures how far apart two members are."},
-    {"geosearch", geosearch, -7, kReadOnly, {kRead},
+    {"geosearch", geosearch, -7, kReadOnly, {kSearchedKey},
      "key <FROMMEMBER member | FROMLONLAT longitude latitude> "
      "<BYRADIUS radius <M | KM | FT | MI> | BYBOX width height <M | KM | FT | MI>> "
      "[ASC | DESC] [COUNT count [ANY]] [WITHCOORD] [WITHDIST] [WITHHASH]",
@@ -298,20 +297,20 @@ constexpr CommandRow kRows[] = {
      "[ASC | DESC] [COUNT count [ANY]] [STOREDIST]",
      "Copies the members in a circle or a box to another key."},
     {"georadius", georadius, -6, kWrite | kDenyOom,
-     {kRead, keys_after("STORE", 6, kStored), keys_after("STOREDIST", 6, kStored)},
+     {kSearchedKey, keys_after("STORE", 6, kStored), keys_after("STOREDIST", 6, kStored)},
      "key longitude latitude radius <M | KM | FT | MI> [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] "
      "[ASC | DESC] [STORE key | STOREDIST key]",
      "Finds or copies the members near a point.", find_radius_keys<6>},
-    {"georadius_ro", georadius, -6, kReadOnly, {kRead},
+    {"georadius_ro", georadius, -6, kReadOnly, {kSearchedKey},
      "key longitude latitude radius <M | KM | FT | MI> [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] "
      "[ASC | DESC]",
      "Finds the members near a point."},
     {"georadiusbymember", georadiusbymember, -5, kWrite | kDenyOom,
-     {kRead, keys_after("STORE", 5, kStored), keys_after("STOREDIST", 5, kStored)},
+     {kSearchedKey, keys_after("STORE", 5, kStored), keys_after("STOREDIST", 5, kStored)},
      "key member radius <M | KM | FT | MI> [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC] "
      "[STORE key | STOREDIST key]",
      "Finds or copies the members near another.", find_radius_keys<5>},
-    {"georadiusbymember_ro", georadiusbymember, -5, kReadOnly, {kRead},
+    {"georadiusbymember_ro", georadiusbymember, -5, kReadOnly, {kSearchedKey},
      "key member radius <M | KM | FT | MI> [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count [ANY]] [ASC | DESC]",
      "Finds the members near another."},
 };
@@ -319,6 +318,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family geo_commands() { return {Group::geo, kRows}; }
+Family geo_commands() { return {Group::geo, kGeoRows}; }
 
 }  // namespace shmdis::compat

@@ -159,7 +159,7 @@ void hscan(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kHashRows[] = {
     {"hset", hset, -4, kWrite | kDenyOom | kFast, {key_at(1, kRW | kUpdate)},
      "key field value [field value ...]", "Sets fields of a hash and counts the new ones."},
     {"hmset", hmset, -4, kWrite | kDenyOom | kFast, {key_at(1, kRW | kUpdate)},
@@ -197,6 +197,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family hash_commands() { return {Group::hash, kRows}; }
+Family hash_commands() { return {Group::hash, kHashRows}; }
 
 }  // namespace shmdis::compat

@@ -49,7 +49,7 @@ Words fields_among_options(Options options, FunctionRef<bool(Options&)> take_opt
       fields = options.rest().first(count);
       options = Options(options.rest().subspan(count));
     } else if (!take_option(options)) {
-      fail("ERR unknown argument: {}", quoted(options.next()));
+      fail("ERR unknown argument: {}", excerpt(options.next()));
     }
   }
   if (fields.empty()) fail("ERR missing FIELDS argument");
@@ -236,7 +236,7 @@ void hsetex(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kHashExpiryRows[] = {
     {"hexpire", hexpire<TimeForm::ex>, -6, kWrite | kFast, {key_at(1, kRW | kUpdate)},
      "key seconds [NX | XX | GT | LT] FIELDS numfields field [field ...]",
      "Makes fields expire after some seconds."},
@@ -274,6 +274,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family hash_expiry_commands() { return {Group::hash, kRows}; }
+Family hash_expiry_commands() { return {Group::hash, kHashExpiryRows}; }
 
 }  // namespace shmdis::compat

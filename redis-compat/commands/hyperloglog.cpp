@@ -71,7 +71,7 @@ void pfdebug(Call& call) {
     return call.reply.bulk(*runs);
   }
   const bool lists = is_word(call[1], "getreg");
-  if (!lists && !is_word(call[1], "todense")) fail("ERR Unknown PFDEBUG subcommand '{}'", quoted(call[1]));
+  if (!lists && !is_word(call[1], "todense")) fail("ERR Unknown PFDEBUG subcommand '{}'", excerpt(call[1]));
   Registers registers{};
   if (!sketch.merge_into(registers)) fail(kCorrupt);
   if (!was_dense) sketch.make_dense(registers);
@@ -94,7 +94,7 @@ void pfselftest(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kHyperloglogRows[] = {
     {"pfadd", pfadd, -2, kWrite | kDenyOom | kFast, {key_at(1, kRW | kInsert)},
      "key [element [element ...]]", "Adds elements to a HyperLogLog."},
     {"pfcount", pfcount, -2, kReadOnly | kMayWrite, {keys_from(1, kRW | kAccess)},
@@ -110,6 +110,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family hyperloglog_commands() { return {Group::hyperloglog, kRows}; }
+Family hyperloglog_commands() { return {Group::hyperloglog, kHyperloglogRows}; }
 
 }  // namespace shmdis::compat

@@ -207,7 +207,7 @@ void object_freq(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kKeyRows[] = {
     {"del", del, -2, kWrite | kBrief, {keys_from(1, kRM | kDelete)},
      "key [key ...]", "Deletes keys."},
     {"unlink", del, -2, kWrite | kFast, {keys_from(1, kRM | kDelete)},
@@ -245,6 +245,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family key_commands() { return {Group::generic, kRows}; }
+Family key_commands() { return {Group::generic, kKeyRows}; }
 
 }  // namespace shmdis::compat

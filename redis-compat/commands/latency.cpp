@@ -54,7 +54,7 @@ void history(Call& call) {
   }
 }
 
-void reset(Call& call) {
+void latency_reset(Call& call) {
   const Words events = call.size() == 2 ? Words(kLatencyEvents) : call.words.subspan(2);
   call.reply.integer(std::ranges::count_if(events, [&](auto event) { return remove_spikes(call.keyspace, event); }));
 }
@@ -62,7 +62,7 @@ void reset(Call& call) {
 void graph(Call& call) {
   constexpr int64_t kBarWidth = 60;
   const std::vector<Spike> spikes = load_spikes(call.keyspace, call[2]);
-  if (spikes.empty()) fail("ERR No samples available for event '{}'", quoted(call[2]));
+  if (spikes.empty()) fail("ERR No samples available for event '{}'", excerpt(call[2]));
   const auto [low, high] = std::ranges::minmax(spikes, {}, &Spike::duration_ms);
   std::string text = fmt::format("{} - high {} ms, low {} ms (all time high {} ms)\n{:-<80}\n", call[2],
                                  high.duration_ms, low.duration_ms, spikes.back().worst_ms, "");
@@ -73,7 +73,7 @@ void graph(Call& call) {
   call.reply.verbatim(text);
 }
 
-void doctor(Call& call) {
+void latency_doctor(Call& call) {
   std::string text;
   for (const std::string_view event : kLatencyEvents) {
     const std::vector<Spike> spikes = load_spikes(call.keyspace, event);
@@ -99,8 +99,7 @@ void doctor(Call& call) {
 void write_histogram(resp::Writer& reply, const CommandTotals& totals) {
   const uint64_t calls = totals.counters.calls;
   reply.map(2);
-  reply.bulk("calls");
-  reply.integer(static_cast<int64_t>(calls));
+  reply.field("calls", static_cast<int64_t>(calls));
   reply.bulk("histogram_usec");
   std::map<int64_t, uint64_t> seen_by_us;
   uint64_t seen = 0;
@@ -152,23 +151,23 @@ constexpr uint32_t kSlowlog = kAdmin | kLoading | kStale;
 constexpr uint32_t kLatency = kSlowlog | kNoScript;
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kLatencyRows[] = {
     {"slowlog|get", slowlog_get, -2, kSlowlog, {}, "[count]", "Returns the latest slow commands, newest first."},
     {"slowlog|len", slowlog_len, 2, kSlowlog, {}, "", "Counts the entries of the slow log."},
     {"slowlog|reset", slowlog_reset, 2, kSlowlog, {}, "", "Empties the slow log."},
-    {"latency|doctor", doctor, 2, kLatency, {}, "", "Sums up the latency spikes for a person."},
+    {"latency|doctor", latency_doctor, 2, kLatency, {}, "", "Sums up the latency spikes for a person."},
     {"latency|graph", graph, 3, kLatency, {}, "event", "Draws an event's latency spikes."},
     {"latency|histogram", histogram, -2, kLatency, {},
      "[command [command ...]]", "Returns the cumulative distribution of commands' times."},
     {"latency|history", history, 3, kLatency, {}, "event", "Returns an event's latency spikes."},
     {"latency|latest", latest, 2, kLatency, {}, "", "Returns the last and the worst spike of each event."},
-    {"latency|reset", reset, -2, kLatency, {}, "[event [event ...]]", "Forgets latency spikes."},
+    {"latency|reset", latency_reset, -2, kLatency, {}, "[event [event ...]]", "Forgets latency spikes."},
     {"monitor", monitor, 1, kLatency, {}, "", "Streams the commands that every worker runs."},
 };
 // clang-format on
 
 }  // namespace
 
-Family latency_commands() { return {Group::server, kRows}; }
+Family latency_commands() { return {Group::server, kLatencyRows}; }
 
 }  // namespace shmdis::compat

@@ -231,13 +231,12 @@ void ltrim(Call& call) {
 }
 
 constexpr uint32_t kPushFlags = kWrite | kDenyOom | kFast;
-constexpr uint16_t kPopped = kRW | kAccess | kDelete;
 constexpr KeySpec kReadKey = key_at(1, kRO | kAccess);
 constexpr KeySpec kPushedKey = key_at(1, kRW | kInsert);
 constexpr std::array<KeySpec, 3> kMoveKeys = {key_at(1, kPopped), key_at(2, kRW | kInsert)};
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kListRows[] = {
     {"lpush", push<End::front, true>, -3, kPushFlags, {kPushedKey},
      "key element [element ...]", "Adds elements to the front of a list."},
     {"rpush", push<End::back, true>, -3, kPushFlags, {kPushedKey},
@@ -288,6 +287,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family list_commands() { return {Group::list, kRows}; }
+Family list_commands() { return {Group::list, kListRows}; }
 
 }  // namespace shmdis::compat

@@ -74,7 +74,7 @@ void release(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kLockRows[] = {
     {"lock.acquire", acquire, -3, kWrite | kDenyOom | kBlocking | kFast, {key_at(1, kRW | kAccess | kUpdate)},
      "key ttl_ms [WAIT milliseconds] [PERMITS count]", "Takes a lease on a lock, and gives its fencing token."},
     {"lock.renew", renew, 4, kWrite | kFast, {key_at(1, kRW | kUpdate)},
@@ -86,6 +86,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family lock_commands() { return {Group::generic, kRows}; }
+Family lock_commands() { return {Group::generic, kLockRows}; }
 
 }  // namespace shmdis::compat

@@ -37,7 +37,7 @@ void stats(Call& call) {
   }
 }
 
-void doctor(Call& call) {
+void memory_doctor(Call& call) {
   constexpr uint64_t kNotableBytes = 64 << 20;
   const MemoryTotals memory = Totals(call.engine).memory();
   const partition::Account& account = *call.database.account;
@@ -71,8 +71,8 @@ void purge(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
-    {"memory|doctor", doctor, 2, 0, {}, "", "Reports on memory problems, for a person."},
+constexpr CommandRow kMemoryRows[] = {
+    {"memory|doctor", memory_doctor, 2, 0, {}, "", "Reports on memory problems, for a person."},
     {"memory|malloc-stats", malloc_stats, 2, 0, {}, "", "Says that the allocator keeps no statistics."},
     {"memory|purge", purge, 2, 0, {}, "", "Gives free memory back to the system at once."},
     {"memory|stats", stats, 2, 0, {}, "", "Returns figures on the use of memory."},
@@ -83,6 +83,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family memory_commands() { return {Group::server, kRows}; }
+Family memory_commands() { return {Group::server, kMemoryRows}; }
 
 }  // namespace shmdis::compat

@@ -30,7 +30,7 @@ void of(Call& call) {
   call.reply.integer(call.database.partition_index(call.key(1)));
 }
 
-void list(Call& call) {
+void partition_list(Call& call) {
   call.keyspace.lock(call.database);
   const partition::DictionaryFigures figures = partition::figures_of(call.keyspace, call.database);
   call.reply.array(figures.partitions.size());
@@ -43,13 +43,11 @@ void list(Call& call) {
   }
 }
 
-void info(Call& call) {
+void partition_info(Call& call) {
   const Routing& routing = routing_of(call);
   call.reply.map(3);
-  call.reply.bulk("partitions");
-  call.reply.integer(routing.partition_count());
-  call.reply.bulk("repartitioning");
-  call.reply.integer(call.database.moving() ? 1 : 0);
+  call.reply.field("partitions", routing.partition_count());
+  call.reply.field("repartitioning", call.database.moving() ? 1 : 0);
   call.reply.bulk("ranges");
   routing.has_table() ? call.reply.bulk(routing.json()) : call.reply.null();
 }
@@ -70,7 +68,7 @@ void repartition(Call& call, FunctionRef<Routing(const Routing&)> goal_from) {
   if (!waits || !call.database.moving() || !call.block(wait)) call.reply.ok();
 }
 
-void resize(Call& call) {
+void partition_resize(Call& call) {
   const auto count = static_cast<uint32_t>(to_integer_in(call[1], 1, partition::kMostPartitions));
   repartition(call, [&](const Routing& routing) { return routing.resized(count); });
 }
@@ -79,7 +77,7 @@ void ranges(Call& call) {
   repartition(call, [&](const Routing& routing) { return Routing::from_json(call[1], routing.partition_count()); });
 }
 
-void scan(Call& call) {
+void partition_scan(Call& call) {
   const uint64_t cursor = to_cursor(call[2]);
   const ScanOptions options = ScanOptions::parse(call.options(3), std::nullopt);
   const uint32_t index = lock_partition(call);
@@ -96,18 +94,18 @@ void flush(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kPartitionRows[] = {
     {"partition.of", of, 2, kFast, {},
      "key", "Tells which partition a key belongs in."},
-    {"partition.list", list, 1, kReadOnly, {},
+    {"partition.list", partition_list, 1, kReadOnly, {},
      "", "Gives each partition's keys and bytes."},
-    {"partition.info", info, 1, 0, {},
+    {"partition.info", partition_info, 1, 0, {},
      "", "Gives the number of partitions and the range table, and tells whether keys are still moving."},
-    {"partition.resize", resize, -2, kAdmin | kNoScript | kBlocking, {},
+    {"partition.resize", partition_resize, -2, kAdmin | kNoScript | kBlocking, {},
      "count [ASYNC]", "Changes the number of partitions while serving."},
     {"partition.ranges", ranges, -2, kAdmin | kNoScript | kBlocking, {},
      "json [ASYNC]", "Changes the range table while serving."},
-    {"partition.scan", scan, -3, kReadOnly, {},
+    {"partition.scan", partition_scan, -3, kReadOnly, {},
      "partition cursor [MATCH pattern] [COUNT count] [TYPE type]", "Lists one partition's keys a few at a time."},
     {"partition.flush", flush, 2, kWrite | kDangerous, {},
      "partition", "Empties one partition."},
@@ -116,6 +114,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family partition_commands() { return {Group::server, kRows}; }
+Family partition_commands() { return {Group::server, kPartitionRows}; }
 
 }  // namespace shmdis::compat

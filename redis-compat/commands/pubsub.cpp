@@ -71,13 +71,13 @@ void count_patterns(Call& call) {
   call.reply.integer(count);
 }
 
-constexpr uint32_t kAnyTime = kPubSub | kLoading | kStale;
-constexpr uint32_t kSubscribing = kAnyTime | kNoScript | kWhileSubscribed;
+constexpr uint32_t kPubSubFlags = kPubSub | kLoading | kStale;
+constexpr uint32_t kSubscribing = kPubSubFlags | kNoScript | kWhileSubscribed;
 constexpr uint32_t kUnsubscribing = kSubscribing | kAfterMail;
 using enum Topic;
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kPubsubRows[] = {
     {"subscribe", subscribe_to<channel>, -2, kSubscribing | kDenyOom, {},
      "channel [channel ...]", "Listens to channels."},
     {"psubscribe", subscribe_to<pattern>, -2, kSubscribing | kDenyOom, {},
@@ -90,25 +90,25 @@ constexpr CommandRow kRows[] = {
      "[pattern [pattern ...]]", "Stops listening to some or all patterns."},
     {"sunsubscribe", unsubscribe_from<shard_channel>, -1, kUnsubscribing, {keys_from(1, kNotKey)},
      "[shardchannel [shardchannel ...]]", "Stops listening to some or all shard channels."},
-    {"publish", publish_to<channel>, 3, kAnyTime | kFast | kMayWrite, {},
+    {"publish", publish_to<channel>, 3, kPubSubFlags | kFast | kMayWrite, {},
      "channel message", "Sends a message to a channel's listeners."},
-    {"spublish", publish_to<shard_channel>, 3, kAnyTime | kFast | kMayWrite, {key_at(1, kNotKey)},
+    {"spublish", publish_to<shard_channel>, 3, kPubSubFlags | kFast | kMayWrite, {key_at(1, kNotKey)},
      "shardchannel message", "Sends a message to a shard channel's listeners."},
-    {"pubsub|channels", list_channels<channel>, -2, kAnyTime, {},
+    {"pubsub|channels", list_channels<channel>, -2, kPubSubFlags, {},
      "[pattern]", "Lists the channels that have listeners."},
-    {"pubsub|shardchannels", list_channels<shard_channel>, -2, kAnyTime, {},
+    {"pubsub|shardchannels", list_channels<shard_channel>, -2, kPubSubFlags, {},
      "[pattern]", "Lists the shard channels that have listeners."},
-    {"pubsub|numsub", count_by_channel<channel>, -2, kAnyTime, {},
+    {"pubsub|numsub", count_by_channel<channel>, -2, kPubSubFlags, {},
      "[channel [channel ...]]", "Counts the listeners of each channel."},
-    {"pubsub|shardnumsub", count_by_channel<shard_channel>, -2, kAnyTime, {},
+    {"pubsub|shardnumsub", count_by_channel<shard_channel>, -2, kPubSubFlags, {},
      "[shardchannel [shardchannel ...]]", "Counts the listeners of each shard channel."},
-    {"pubsub|numpat", count_patterns, 2, kAnyTime, {},
+    {"pubsub|numpat", count_patterns, 2, kPubSubFlags, {},
      "", "Counts the patterns that have listeners."},
 };
 // clang-format on
 
 }  // namespace
 
-Family pubsub_commands() { return {Group::pubsub, kRows}; }
+Family pubsub_commands() { return {Group::pubsub, kPubsubRows}; }
 
 }  // namespace shmdis::compat

@@ -40,8 +40,7 @@ void get_policy(Call& call) {
   const std::optional<RatePolicy> policy = find_rate_policy(call.keyspace, call[1]);
   if (!policy) return call.reply.null();
   call.reply.map(4);
-  call.reply.bulk("algorithm");
-  call.reply.bulk(algorithm_name(*policy));
+  call.reply.field("algorithm", algorithm_name(*policy));
   for (const auto& [name, number] :
        {std::pair("limit", policy->limit), {"period_ms", policy->period_ms}, {"burst", policy->burst}}) {
     call.reply.bulk(name);
@@ -61,7 +60,7 @@ void hit(Call& call) {
   const int64_t cost = in_range("cost", sole_option(call.options(3), "cost").value_or(1), 0, RatePolicy::kMostAmount);
   Item item = call.write(1, Type::rate);
   const RatePolicy* policy = call.engine.rate_policies().find(call.keyspace, call.engine.state(), call[2]);
-  if (policy == nullptr) fail("ERR no such rate policy '{}'", quoted(call[2], partition::kMostNameBytes));
+  if (policy == nullptr) fail("ERR no such rate policy '{}'", excerpt(call[2], partition::kMostNameBytes));
   const partition::RateVerdict verdict = hit_rate(item, *policy, cost, precise_time<std::chrono::microseconds>());
   if (verdict.allowed && cost > 0) call.notify(item, kEventModule, "rate.hit");
   reply_integers(call, {verdict.allowed ? 1 : 0, verdict.remaining, verdict.wait_ms, verdict.reset_ms});

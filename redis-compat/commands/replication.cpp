@@ -11,16 +11,14 @@ void role(Call& call) {
   resp::Writer& reply = call.reply;
   if (!primary) {
     reply.array(3);
-    reply.bulk("master");
-    reply.integer(0);
+    reply.field("master", 0);
     return reply.array(0);
   }
   constexpr std::array kPhaseNames = {"connect", "connecting", "handshake", "sync", "sync", "connected"};
   const LinkState::Phase phase = link_phase(call.engine);
   const std::optional<Position> position = load_position(call.keyspace);
   reply.array(5);
-  reply.bulk("slave");
-  reply.bulk(primary.host);
+  reply.field("slave", primary.host);
   reply.integer(primary.port);
   reply.bulk(kPhaseNames[static_cast<size_t>(phase)]);
   reply.integer(phase == LinkState::Phase::up && position ? position->offset : -1);
@@ -85,7 +83,7 @@ void waitaof(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kReplicationRows[] = {
     {"role", role, 1, kNoScript | kLoading | kStale | kFast, {},
      "", "Says whether this server is a primary or a replica, and how far a replica has got."},
     {"replicaof", replicaof, 3, kAdmin | kNoScript | kStale, {},
@@ -101,6 +99,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family replication_commands() { return {Group::server, kRows}; }
+Family replication_commands() { return {Group::server, kReplicationRows}; }
 
 }  // namespace shmdis::compat

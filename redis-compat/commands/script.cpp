@@ -58,21 +58,21 @@ void script_debug(Call& call) {
 
 constexpr uint32_t kRuns = kNoScript | kStale | kSkipMonitor | kNoMandatoryKeys | kRunsOthers;
 constexpr KeySpec kWrittenKeys = keys_counted_at(2, kRW | kAccess | kUpdate);
-constexpr KeySpec kReadKeys = keys_counted_at(2, kRO | kAccess);
+constexpr KeySpec kScriptReadKeys = keys_counted_at(2, kRO | kAccess);
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kScriptRows[] = {
     {"eval", eval, -3, kRuns | kMayWrite, {kWrittenKeys},
      "script numkeys [key [key ...]] [arg [arg ...]]", "Runs a Lua script atomically."},
-    {"eval_ro", eval, -3, kRuns | kReadOnly, {kReadKeys},
+    {"eval_ro", eval, -3, kRuns | kReadOnly, {kScriptReadKeys},
      "script numkeys [key [key ...]] [arg [arg ...]]", "Runs a Lua script that may not write."},
     {"evalsha", evalsha, -3, kRuns | kMayWrite, {kWrittenKeys},
      "sha1 numkeys [key [key ...]] [arg [arg ...]]", "Runs a known script by its digest."},
-    {"evalsha_ro", evalsha, -3, kRuns | kReadOnly, {kReadKeys},
+    {"evalsha_ro", evalsha, -3, kRuns | kReadOnly, {kScriptReadKeys},
      "sha1 numkeys [key [key ...]] [arg [arg ...]]", "Runs a known script, which may not write, by its digest."},
     {"fcall", fcall, -3, kRuns | kMayWrite, {kWrittenKeys},
      "function numkeys [key [key ...]] [arg [arg ...]]", "Runs a library's function atomically."},
-    {"fcall_ro", fcall, -3, kRuns | kReadOnly, {kReadKeys},
+    {"fcall_ro", fcall, -3, kRuns | kReadOnly, {kScriptReadKeys},
      "function numkeys [key [key ...]] [arg [arg ...]]", "Runs a function that has the no-writes flag."},
     {"script|load", script_load, 3, kNoScript | kStale, {},
      "script", "Keeps a script until the next SCRIPT FLUSH, and returns its digest."},
@@ -91,6 +91,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family script_commands() { return {Group::scripting, kRows}; }
+Family script_commands() { return {Group::scripting, kScriptRows}; }
 
 }  // namespace shmdis::compat

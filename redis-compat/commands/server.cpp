@@ -54,7 +54,7 @@ void debug(Call& /*call*/) { fail("ERR DEBUG command not allowed. shmdis does no
 void module_list(Call& call) { call.reply.array(0); }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kServerRows[] = {
     {"info", info, -1, kLoading | kStale | kDangerous, {},
      "[section [section ...]]", "Reports on the server, with figures summed over its workers."},
     {"time", time, 1, kLoading | kStale | kFast, {},
@@ -72,6 +72,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family server_commands() { return {Group::server, kRows}; }
+Family server_commands() { return {Group::server, kServerRows}; }
 
 }  // namespace shmdis::compat

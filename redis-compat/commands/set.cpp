@@ -155,7 +155,7 @@ void sintercard(Call& call) {
 constexpr std::array<KeySpec, 3> kStoreKeys = {key_at(1, kOW | kUpdate), keys_from(2, kRO | kAccess)};
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kSetRows[] = {
     {"sadd", sadd, -3, kWrite | kDenyOom | kFast, {key_at(1, kRW | kInsert)},
      "key member [member ...]", "Adds members to a set."},
     {"srem", srem, -3, kWrite | kFast, {key_at(1, kRW | kDelete)},
@@ -195,6 +195,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family set_commands() { return {Group::set, kRows}; }
+Family set_commands() { return {Group::set, kSetRows}; }
 
 }  // namespace shmdis::compat

@@ -81,32 +81,32 @@ void replconf(Call& call) {
   if (call.size() % 2 == 0) fail(kSyntaxError);
   for (Options options = call.options(1); options; options.next()) {
     if (options.take("capa") || options.take("rdb-only") || options.take("listening-port")) continue;
-    fail("ERR Unrecognized REPLCONF option: {}", quoted(options.next()));
+    fail("ERR Unrecognized REPLCONF option: {}", excerpt(options.next()));
   }
   call.reply.ok();
 }
 
-constexpr uint32_t kFlags = kAdmin | kNoScript;
+constexpr uint32_t kSnapshotFlags = kAdmin | kNoScript;
 
 // clang-format off
-constexpr CommandRow kRows[] = {
-    {"save", save, 1, kFlags | kNoMulti, {},
+constexpr CommandRow kSnapshotRows[] = {
+    {"save", save, 1, kSnapshotFlags | kNoMulti, {},
      "", "Saves a snapshot, and replies once it is on disk. Other clients go on meanwhile."},
-    {"bgsave", bgsave, -1, kFlags, {},
+    {"bgsave", bgsave, -1, kSnapshotFlags, {},
      "[SCHEDULE]", "Starts saving a snapshot."},
     {"lastsave", lastsave, 1, kLoading | kStale | kFast | kDangerous, {},
      "", "Gives the Unix time of the last good save."},
-    {"sync", sync, 1, kFlags | kNoMulti, {},
+    {"sync", sync, 1, kSnapshotFlags | kNoMulti, {},
      "", "Saves a snapshot, sends it and closes the connection, for `redis-cli --rdb`."},
-    {"psync", psync, -3, kFlags | kNoMulti, {},
+    {"psync", psync, -3, kSnapshotFlags | kNoMulti, {},
      "replicationid offset", "Tells a replica that it cannot follow this server."},
-    {"replconf", replconf, -1, kFlags | kLoading | kStale | kAllowBusy, {},
+    {"replconf", replconf, -1, kSnapshotFlags | kLoading | kStale | kAllowBusy, {},
      "[option value [option value ...]]", "Takes the options that come before SYNC."},
 };
 // clang-format on
 
 }  // namespace
 
-Family snapshot_commands() { return {Group::server, kRows}; }
+Family snapshot_commands() { return {Group::server, kSnapshotRows}; }
 
 }  // namespace shmdis::compat

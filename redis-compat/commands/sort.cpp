@@ -25,7 +25,7 @@ using partition::ListValue;
 class Lookup {
  public:
   explicit Lookup(std::string_view word) {
-    const std::string_view pattern = quoted(word);  // Redis looks for the marks only up to a zero byte
+    const std::string_view pattern = excerpt(word);  // Redis looks for the marks only up to a zero byte
     const size_t star = pattern.find('*');
     is_element_ = pattern == "#";
     names_keys_ = star != std::string_view::npos;
@@ -263,7 +263,6 @@ void sort(Call& call) {
 }
 
 constexpr uint16_t kRead = kRO | kAccess;
-constexpr uint16_t kStored = kOW | kUpdate;
 
 void find_sort_keys(Words words, KeyVisitor visit) {
   visit(1, kRead);
@@ -281,7 +280,7 @@ void find_sort_keys(Words words, KeyVisitor visit) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kSortRows[] = {
     {"sort", sort, -2, kWrite | kDenyOom | kDangerous, {key_at(1, kRead), keys_unknown(kRead), keys_unknown(kStored)},
      "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC | DESC] [ALPHA] [STORE destination]",
      "Sorts the elements of a list, a set or a sorted set, and can store the result.", find_sort_keys},
@@ -293,6 +292,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family sort_commands() { return {Group::generic, kRows}; }
+Family sort_commands() { return {Group::generic, kSortRows}; }
 
 }  // namespace shmdis::compat

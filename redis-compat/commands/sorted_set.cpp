@@ -201,10 +201,8 @@ void zscan(Call& call) {
   }));
 }
 
-constexpr uint16_t kPopped = kRW | kAccess | kDelete;
-
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kSortedSetRows[] = {
     {"zadd", zadd<false>, -4, kWrite | kDenyOom | kFast, {key_at(1, kRW | kUpdate)},
      "key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]",
      "Puts members in a sorted set, or gives them new scores."},
@@ -244,6 +242,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family sorted_set_commands() { return {Group::sorted_set, kRows}; }
+Family sorted_set_commands() { return {Group::sorted_set, kSortedSetRows}; }
 
 }  // namespace shmdis::compat

@@ -77,33 +77,33 @@ void zintercard(Call& call) {
 }
 
 constexpr std::array<KeySpec, 3> kReadKeys = {keys_counted_at(1, kRO | kAccess)};
-constexpr std::array<KeySpec, 3> kStoreKeys = {key_at(1, kOW | kUpdate), keys_counted_at(2, kRO | kAccess)};
+constexpr std::array<KeySpec, 3> kCountedStoreKeys = {key_at(1, kOW | kUpdate), keys_counted_at(2, kRO | kAccess)};
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kSortedSetAlgebraRows[] = {
     {"zunion", zunion, -3, kReadOnly, kReadKeys,
      "numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX | COUNT>] [WITHSCORES]",
      "Lists the members that are in any of the sorted sets."},
-    {"zunionstore", zunion, -4, kWrite | kDenyOom, kStoreKeys,
+    {"zunionstore", zunion, -4, kWrite | kDenyOom, kCountedStoreKeys,
      "destination numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX | COUNT>]",
      "Saves the members that are in any of the sorted sets."},
     {"zinter", zinter, -3, kReadOnly, kReadKeys,
      "numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX | COUNT>] [WITHSCORES]",
      "Lists the members that are in all of the sorted sets."},
-    {"zinterstore", zinter, -4, kWrite | kDenyOom, kStoreKeys,
+    {"zinterstore", zinter, -4, kWrite | kDenyOom, kCountedStoreKeys,
      "destination numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX | COUNT>]",
      "Saves the members that are in all of the sorted sets."},
     {"zintercard", zintercard, -3, kReadOnly, kReadKeys,
      "numkeys key [key ...] [LIMIT limit]", "Counts the members that are in all of the sorted sets."},
     {"zdiff", zdiff, -3, kReadOnly, kReadKeys,
      "numkeys key [key ...] [WITHSCORES]", "Lists the members that only the first sorted set has."},
-    {"zdiffstore", zdiff, -4, kWrite | kDenyOom, kStoreKeys,
+    {"zdiffstore", zdiff, -4, kWrite | kDenyOom, kCountedStoreKeys,
      "destination numkeys key [key ...]", "Saves the members that only the first sorted set has."},
 };
 // clang-format on
 
 }  // namespace
 
-Family sorted_set_algebra_commands() { return {Group::sorted_set, kRows}; }
+Family sorted_set_algebra_commands() { return {Group::sorted_set, kSortedSetAlgebraRows}; }
 
 }  // namespace shmdis::compat

@@ -31,8 +31,8 @@ Bound to_bound(By by, std::string_view word, bool is_upper) {
   const bool exclusive = word.starts_with('(');
   if (by == By::score) return {is_upper != exclusive, to_score_limit(word.substr(exclusive ? 1 : 0))};
   if (exclusive || word.starts_with('[')) return {.after = is_upper != exclusive, .member = word.substr(1)};
-  if (quoted(word) == "-") return {false, -HUGE_VAL};
-  if (quoted(word) == "+") return {true, HUGE_VAL};
+  if (excerpt(word) == "-") return {false, -HUGE_VAL};
+  if (excerpt(word) == "+") return {true, HUGE_VAL};
   fail("ERR min or max not valid string range item");
 }
 
@@ -151,7 +151,7 @@ void zremrange(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kSortedSetRangeRows[] = {
     {"zrange", zrange, -4, kReadOnly, {key_at(1, kRO | kAccess)},
      "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset count] [WITHSCORES]",
      "Lists the members between two ranks, scores or names."},
@@ -182,6 +182,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family sorted_set_range_commands() { return {Group::sorted_set, kRows}; }
+Family sorted_set_range_commands() { return {Group::sorted_set, kSortedSetRangeRows}; }
 
 }  // namespace shmdis::compat

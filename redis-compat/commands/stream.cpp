@@ -268,7 +268,7 @@ void xidmprecord(Call& call) {
 constexpr KeySpec kUpdatedKey = key_at(1, kRW | kUpdate);
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kStreamRows[] = {
     {"xadd", xadd, -5, kWrite | kDenyOom | kFast, {kUpdatedKey},
      "key [NOMKSTREAM] [KEEPREF | DELREF | ACKED] [IDMPAUTO pid | IDMP pid iid] "
      "[<MAXLEN | MINID> [= | ~] threshold [LIMIT count]] <* | id> field value [field value ...]",
@@ -288,6 +288,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family stream_commands() { return {Group::stream, kRows}; }
+Family stream_commands() { return {Group::stream, kStreamRows}; }
 
 }  // namespace shmdis::compat

@@ -30,7 +30,7 @@ GroupOptions parse_options(const Call& call, bool creating) {
   return parsed;
 }
 
-Item existing_stream(const Call& call) {
+Item stream_of_group(const Call& call) {
   Item item = call.write(2, Type::stream);
   if (!item) {
     fail(
@@ -46,9 +46,9 @@ const stream::Group& existing_group(const Call& call, const StreamValue& value) 
   return *group;
 }
 
-void create(Call& call) {
+void xgroup_create(Call& call) {
   const GroupOptions options = parse_options(call, true);
-  Item item = options.creates_stream ? call.write(2, Type::stream) : existing_stream(call);
+  Item item = options.creates_stream ? call.write(2, Type::stream) : stream_of_group(call);
   if (call.size() > 8) call.fail_subcommand_syntax();
   if (!item) create_stream(call, item);
   StreamEditor editor(item);
@@ -61,7 +61,7 @@ void create(Call& call) {
 
 void set_id(Call& call) {
   const GroupOptions options = parse_options(call, false);
-  Item item = existing_stream(call);
+  Item item = stream_of_group(call);
   const StreamEditor editor(item);
   const stream::Group& group = existing_group(call, editor);
   if (call.size() > 7) call.fail_subcommand_syntax();
@@ -73,7 +73,7 @@ void set_id(Call& call) {
 }
 
 void destroy(Call& call) {
-  Item item = existing_stream(call);
+  Item item = stream_of_group(call);
   StreamEditor editor(item);
   const stream::Group* group = editor.group(call[3]);
   call.reply.integer(group != nullptr ? 1 : 0);
@@ -83,7 +83,7 @@ void destroy(Call& call) {
 }
 
 void create_consumer(Call& call) {
-  Item item = existing_stream(call);
+  Item item = stream_of_group(call);
   const StreamEditor editor(item);
   const stream::Group& group = existing_group(call, editor);
   const bool is_new = group.consumers.find(editor.base(), call[4]) == nullptr;
@@ -92,7 +92,7 @@ void create_consumer(Call& call) {
 }
 
 void delete_consumer(Call& call) {
-  Item item = existing_stream(call);
+  Item item = stream_of_group(call);
   const StreamEditor editor(item);
   const stream::Group& group = existing_group(call, editor);
   const stream::Consumer* consumer = group.consumers.find(editor.base(), call[4]);
@@ -104,8 +104,8 @@ void delete_consumer(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
-    {"xgroup|create", create, -5, kWrite | kDenyOom, {key_at(2, kRW | kInsert)},
+constexpr CommandRow kStreamGroupRows[] = {
+    {"xgroup|create", xgroup_create, -5, kWrite | kDenyOom, {key_at(2, kRW | kInsert)},
      "key group <id | $> [MKSTREAM] [ENTRIESREAD entries-read]", "Adds a consumer group that reads on from an id."},
     {"xgroup|setid", set_id, -5, kWrite, {key_at(2, kRW | kUpdate)},
      "key group <id | $> [ENTRIESREAD entries-read]", "Sets the id that a group reads on from."},
@@ -120,6 +120,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family stream_group_commands() { return {Group::stream, kRows}; }
+Family stream_group_commands() { return {Group::stream, kStreamGroupRows}; }
 
 }  // namespace shmdis::compat

@@ -175,21 +175,21 @@ void describe_stream(Call& call) {
   Describer(call, value, count < 0 ? kUsualCount : count == 0 ? SIZE_MAX : static_cast<size_t>(count)).everything();
 }
 
-constexpr KeySpec kReadKey = key_at(2, kRO | kAccess);
+constexpr KeySpec kInspectedKey = key_at(2, kRO | kAccess);
 
 // clang-format off
-constexpr CommandRow kRows[] = {
-    {"xinfo|consumers", describe_consumers, 4, kReadOnly, {kReadKey},
+constexpr CommandRow kStreamInfoRows[] = {
+    {"xinfo|consumers", describe_consumers, 4, kReadOnly, {kInspectedKey},
      "key group", "Describes a group's consumers."},
-    {"xinfo|groups", describe_groups, 3, kReadOnly, {kReadKey},
+    {"xinfo|groups", describe_groups, 3, kReadOnly, {kInspectedKey},
      "key", "Describes a stream's consumer groups."},
-    {"xinfo|stream", describe_stream, -3, kReadOnly, {kReadKey},
+    {"xinfo|stream", describe_stream, -3, kReadOnly, {kInspectedKey},
      "key [FULL [COUNT count]]", "Describes a stream."},
 };
 // clang-format on
 
 }  // namespace
 
-Family stream_info_commands() { return {Group::stream, kRows}; }
+Family stream_info_commands() { return {Group::stream, kStreamInfoRows}; }
 
 }  // namespace shmdis::compat

@@ -11,7 +11,7 @@ using Erasure = StreamEditor::Erasure;
 // The stream that the first word names, which must have the group that the second does.
 Item stream_with_group(const Call& call, const Item& item) {
   if (find_group(item, call[2]) == nullptr) {
-    fail("NOGROUP No such key '{}' or consumer group '{}'", quoted(call[1]), quoted(call[2]));
+    fail("NOGROUP No such key '{}' or consumer group '{}'", excerpt(call[1]), excerpt(call[2]));
   }
   return item;
 }
@@ -107,7 +107,7 @@ Release parse_release(Options options) {
       release.count = to_integer(options.next());
       if (*release.count < 0) fail("ERR Invalid RETRYCOUNT value, must be >= 0");
     } else {
-      fail("ERR Unrecognized XNACK option '{}'", quoted(options.next()));
+      fail("ERR Unrecognized XNACK option '{}'", excerpt(options.next()));
     }
   }
   if (release.ids.empty()) fail("ERR syntax error, expected IDS keyword");
@@ -268,7 +268,7 @@ void xclaim(Call& call) {
     } else if (options.take("lastid", 1)) {
       last_id = to_stream_id(options.next());
     } else {
-      fail("ERR Unrecognized XCLAIM option '{}'", quoted(options.next()));
+      fail("ERR Unrecognized XCLAIM option '{}'", excerpt(options.next()));
     }
   }
   // The client may have worked the time out from a clock of its own.
@@ -324,12 +324,12 @@ void xautoclaim(Call& call) {
   for (const StreamId& id : deleted) reply_id(call.reply, id);
 }
 
-constexpr KeySpec kUpdatedKey = key_at(1, kRW | kUpdate);
+constexpr KeySpec kGroupKey = key_at(1, kRW | kUpdate);
 constexpr KeySpec kDeletedKey = key_at(1, kRW | kDelete);
 
 // clang-format off
-constexpr CommandRow kRows[] = {
-    {"xack", xack, -4, kWrite | kFast, {kUpdatedKey},
+constexpr CommandRow kStreamPendingRows[] = {
+    {"xack", xack, -4, kWrite | kFast, {kGroupKey},
      "key group id [id ...]", "Acknowledges entries, so that they stop being pending in a group."},
     {"xdel", xdel, -3, kWrite | kFast, {kDeletedKey},
      "key id [id ...]", "Deletes entries from a stream."},
@@ -338,12 +338,12 @@ constexpr CommandRow kRows[] = {
      "Deletes entries from a stream, with a choice of what to do where groups refer to them."},
     {"xackdel", delete_each<true>, -6, kWrite | kFast, {key_at(1, kRW | kUpdate | kDelete)},
      "key group [KEEPREF | DELREF | ACKED] IDS numids id [id ...]", "Acknowledges entries and deletes them."},
-    {"xnack", xnack, -7, kWrite | kFast, {kUpdatedKey},
+    {"xnack", xnack, -7, kWrite | kFast, {kGroupKey},
      "key group <SILENT | FAIL | FATAL> IDS numids id [id ...] [RETRYCOUNT count] [FORCE]",
      "Takes pending entries from their consumers, so that any other can claim them at once."},
     {"xpending", xpending, -3, kReadOnly, {key_at(1, kRO | kAccess)},
      "key group [[IDLE min-idle-time] start end count [consumer]]", "Sums up or lists a group's pending entries."},
-    {"xclaim", xclaim, -6, kWrite | kFast, {kUpdatedKey},
+    {"xclaim", xclaim, -6, kWrite | kFast, {kGroupKey},
      "key group consumer min-idle-time id [id ...] [IDLE ms] [TIME unix-time-milliseconds] [RETRYCOUNT count] "
      "[FORCE] [JUSTID] [LASTID lastid]", "Gives a consumer the named pending entries, if they are idle."},
     {"xautoclaim", xautoclaim, -6, kWrite | kFast, {kDeletedKey},
@@ -354,6 +354,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family stream_pending_commands() { return {Group::stream, kRows}; }
+Family stream_pending_commands() { return {Group::stream, kStreamPendingRows}; }
 
 }  // namespace shmdis::compat

@@ -265,8 +265,8 @@ void xreadgroup(Call& call) {
   for (size_t index = request.first_key; index < request.first_key + request.key_count; ++index) {
     Item item = call.read(index, Type::stream);
     if (find_group(item, group) == nullptr) {
-      fail("NOGROUP No such key '{}' or consumer group '{}' in XREADGROUP with GROUP option", quoted(call[index]),
-           quoted(group));
+      fail("NOGROUP No such key '{}' or consumer group '{}' in XREADGROUP with GROUP option", excerpt(call[index]),
+           excerpt(group));
     }
     const auto history_start = to_group_position(call[index + request.key_count]).next();
     if (history_start) request.claimed_idle_ms.reset();  // for the later streams too, as in Redis
@@ -295,15 +295,15 @@ void find_read_keys(Words words, KeyVisitor visit) {
   for (size_t key = 0; left % 2 == 0 && key < left / 2; ++key) visit(index + key, kRO | kAccess);
 }
 
-constexpr KeySpec kReadKey = key_at(1, kRO | kAccess);
+constexpr KeySpec kRangedKey = key_at(1, kRO | kAccess);
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kStreamReadRows[] = {
     {"xlen", xlen, 2, kReadOnly | kFast, {key_at(1, kRO)},
      "key", "Counts a stream's entries."},
-    {"xrange", xrange<false>, -4, kReadOnly, {kReadKey},
+    {"xrange", xrange<false>, -4, kReadOnly, {kRangedKey},
      "key start end [COUNT count]", "Gets the entries between two ids of a stream."},
-    {"xrevrange", xrange<true>, -4, kReadOnly, {kReadKey},
+    {"xrevrange", xrange<true>, -4, kReadOnly, {kRangedKey},
      "key end start [COUNT count]", "Gets the entries between two ids of a stream, newest first."},
     {"xread", xread, -4, kReadOnly | kBlocking, {keys_after("STREAMS", 1, kRO | kAccess, -1, 2)},
      "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]",
@@ -318,6 +318,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family stream_read_commands() { return {Group::stream, kRows}; }
+Family stream_read_commands() { return {Group::stream, kStreamReadRows}; }
 
 }  // namespace shmdis::compat

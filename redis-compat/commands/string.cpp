@@ -249,7 +249,7 @@ void find_delex_key(Words words, KeyVisitor visit) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kStringRows[] = {
     {"get", get, 2, kReadOnly | kFast, {key_at(1, kRO | kAccess)},
      "key", "Gets a string."},
     {"mget", mget, -2, kReadOnly | kFast, {keys_from(1, kRO | kAccess)},
@@ -291,6 +291,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family string_commands() { return {Group::string, kRows}; }
+Family string_commands() { return {Group::string, kStringRows}; }
 
 }  // namespace shmdis::compat

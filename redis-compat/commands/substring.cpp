@@ -114,7 +114,7 @@ void lcs(Call& call) {
 }
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kSubstringRows[] = {
     {"strlen", strlen, 2, kReadOnly | kFast, {key_at(1, kRO)},
      "key", "Gives a string's size in bytes."},
     {"append", append, 3, kWrite | kDenyOom | kFast, {key_at(1, kRW | kInsert)},
@@ -133,6 +133,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family substring_commands() { return {Group::string, kRows}; }
+Family substring_commands() { return {Group::string, kSubstringRows}; }
 
 }  // namespace shmdis::compat

@@ -66,7 +66,7 @@ void unwatch(Call& call) {
 constexpr uint32_t kControl = kNoScript | kLoading | kStale | kFast | kAllowBusy;
 
 // clang-format off
-constexpr CommandRow kRows[] = {
+constexpr CommandRow kTransactionRows[] = {
     {"multi", multi, 1, kControl | kNotQueued, {},
      "", "Starts queueing commands for a transaction."},
     {"exec", exec, 1, kNoScript | kLoading | kStale | kSkipSlowlog | kNotQueued | kBrief | kRunsOthers, {},
@@ -82,6 +82,6 @@ constexpr CommandRow kRows[] = {
 
 }  // namespace
 
-Family transaction_commands() { return {Group::transactions, kRows}; }
+Family transaction_commands() { return {Group::transactions, kTransactionRows}; }
 
 }  // namespace shmdis::compat

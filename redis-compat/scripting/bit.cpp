@@ -44,7 +44,7 @@ int to_hex(lua_State* lua) {
   return 1;
 }
 
-constexpr luaL_Reg kFunctions[] = {
+constexpr luaL_Reg kBitFunctions[] = {
     {"tobit", [](lua_State* lua) { return result(lua, bits_at(lua, 1)); }},
     {"bnot", [](lua_State* lua) { return result(lua, ~bits_at(lua, 1)); }},
     {"bswap", [](lua_State* lua) { return result(lua, __builtin_bswap32(bits_at(lua, 1))); }},
@@ -63,7 +63,7 @@ constexpr luaL_Reg kFunctions[] = {
 
 void open_bit(lua_State* lua) {
   lua_newtable(lua);
-  set_functions(lua, kFunctions);
+  set_functions(lua, kBitFunctions);
 }
 
 }  // namespace shmdis::compat::scripting

@@ -68,7 +68,7 @@ int encode_sparse_array(lua_State* lua) {
 
 int new_instance(lua_State* lua);
 
-constexpr luaL_Reg kFunctions[] = {
+constexpr luaL_Reg kJsonFunctions[] = {
     {"encode", convert<encode_json>},
     {"decode", convert<decode_json>},
     {"encode_sparse_array", encode_sparse_array},
@@ -85,7 +85,7 @@ constexpr luaL_Reg kFunctions[] = {
 // Replaces the upvalue, on top of the stack, with the library's table.
 void make_library(lua_State* lua) {
   lua_newtable(lua);
-  for (const luaL_Reg& function : kFunctions) {
+  for (const luaL_Reg& function : kJsonFunctions) {
     lua_pushvalue(lua, -2);
     lua_pushcclosure(lua, function.func, 1);
     lua_setfield(lua, -2, function.name);

@@ -222,14 +222,14 @@ int unpack_limit(lua_State* lua) {
   return unpack_values(lua, check_text(lua, 1), limit, offset);
 }
 
-constexpr luaL_Reg kFunctions[] = {
+constexpr luaL_Reg kMessagePackFunctions[] = {
     {"pack", pack}, {"unpack", unpack}, {"unpack_one", unpack_one}, {"unpack_limit", unpack_limit}};
 
 }  // namespace
 
 void open_cmsgpack(lua_State* lua) {
   lua_newtable(lua);
-  set_functions(lua, kFunctions);
+  set_functions(lua, kMessagePackFunctions);
   set_text(lua, "_NAME", "cmsgpack");
   set_text(lua, "_VERSION", "lua-cmsgpack 0.4.0");
 }

@@ -13,7 +13,7 @@ using rapidjson::SizeType;
 
 // RapidJSON's conversion of numbers is not exact, so they are taken as text. Its recursive parser is the faster one,
 // and the builder bounds the depth.
-constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag;
+constexpr unsigned kParseFlags = rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag;
 
 // Builds Lua values from RapidJSON's events, whose names are RapidJSON's.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -152,7 +152,7 @@ void decode_json(lua_State* lua, const JsonOptions& options) {
   }
   Builder builder(lua, options);
   rapidjson::StringStream stream(json.data());
-  const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, builder);
+  const rapidjson::ParseResult result = rapidjson::Reader().Parse<kParseFlags>(stream, builder);
   if (builder.too_deep()) {
     raise(lua,
           fmt::format("Found too many nested data structures ({}) at character {}", builder.depth(), result.Offset()));

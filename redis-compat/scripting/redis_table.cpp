@@ -104,7 +104,7 @@ int status_reply(lua_State* lua) {
 // The first word is the error's code, unless it is the only one.
 int error_reply(lua_State* lua) {
   if (!has_one_string(lua)) return 1;
-  std::string_view text = quoted(text_at(lua, 1));
+  std::string_view text = excerpt(text_at(lua, 1));
   text.remove_prefix(text.starts_with('-') ? 1 : 0);
   text = text.substr(0, text.find_last_not_of("\r\n") + 1);
   push_tagged(lua, "err", fmt::format("{}{}", text.find(' ') == std::string_view::npos ? "ERR " : "", text));

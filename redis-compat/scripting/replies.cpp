@@ -150,12 +150,12 @@ class ReplyWriter {
   void table(int depth) {
     if (depth > kMostReplyDepth || lua_checkstack(lua_, 6) == 0) return error("ERR reached lua stack limit", false);
     if (has(Field::err, LUA_TSTRING)) {
-      const std::string_view text = quoted(text_at(lua_, -1));
+      const std::string_view text = excerpt(text_at(lua_, -1));
       lua_insert(lua_, -2);
       failed_ |= depth == 1;
       return error(text.substr(0, text.find_last_not_of("\r\n") + 1), is_counted_error(lua_));
     }
-    if (has(Field::ok, LUA_TSTRING)) return reply_.simple(quoted(text_at(lua_, -1)));
+    if (has(Field::ok, LUA_TSTRING)) return reply_.simple(excerpt(text_at(lua_, -1)));
     if (has(Field::real, LUA_TNUMBER)) return reply_.real(lua_tonumber(lua_, -1));
     if (has(Field::big_number, LUA_TSTRING)) return big_number(std::string(text_at(lua_, -1)));
     if (has(Field::verbatim_string, LUA_TTABLE) && verbatim()) return;
@@ -189,7 +189,7 @@ class ReplyWriter {
     push(lua_, "string");
     lua_rawget(lua_, -3);
     const bool complete = lua_type(lua_, -2) == LUA_TSTRING && lua_type(lua_, -1) == LUA_TSTRING;
-    if (complete) reply_.verbatim(text_at(lua_, -1), fmt::format("{:3}", quoted(text_at(lua_, -2), 3)));
+    if (complete) reply_.verbatim(text_at(lua_, -1), fmt::format("{:3}", excerpt(text_at(lua_, -2), 3)));
     lua_pop(lua_, 3);
     return complete;
   }

@@ -80,7 +80,7 @@ void Run::perform(size_t key_count) {
 }
 
 void Run::reply_with(const Failure& failure) const {
-  std::string text(quoted(failure.error));
+  std::string text(excerpt(failure.error));
   if (!failure.place.empty()) text += fmt::format(" script: {}, on {}.", program_.name, failure.place);
   failure.counted ? call_.reply.error(text) : call_.engine.reply_error(call_.reply, text);
   call_.engine.count_failure(static_cast<const Command&>(call_.command));

@@ -99,7 +99,7 @@ int load_string(lua_State* lua) {
 }
 
 // The pieces are gathered first, so that no Lua code runs in the middle of the parser.
-int load(lua_State* lua) {
+int load_chunk(lua_State* lua) {
   const char* name = luaL_optstring(lua, 2, "=(load)");
   luaL_checktype(lua, 1, LUA_TFUNCTION);
   Interpreter& interpreter = Interpreter::of(lua);
@@ -185,7 +185,7 @@ void restrict_base(lua_State* lua) {
     lua_pushnil(lua);
     lua_setfield(lua, -2, name);
   }
-  constexpr luaL_Reg kLoaders[] = {{"load", load}, {"loadstring", load_string}};
+  constexpr luaL_Reg kLoaders[] = {{"load", load_chunk}, {"loadstring", load_string}};
   set_functions(lua, kLoaders);
   guard(lua, {"rawset", "setmetatable"}, guard_write);
   guard(lua, {"pcall"}, guard_pcall);

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMostIntegerBytes = 32;
 constexpr size_t kNativeAlignment = 8;
 
-struct Field {
+struct PackedField {
   enum class Kind : uint8_t { signed_integer, unsigned_integer, real, chars, c_string, padding };
   Kind kind;
   size_t size_bytes;  // 0 if the data decides
@@ -23,35 +23,35 @@ class Format {
  public:
   explicit Format(lua_State* lua) : lua_(lua), rest_(luaL_checkstring(lua, 1)) {}
 
-  std::optional<Field> next() {
-    using Kind = Field::Kind;
+  std::optional<PackedField> next() {
+    using Kind = PackedField::Kind;
     while (*rest_ != '\0') {
       const char letter = *rest_++;
       const Kind integer = letter >= 'a' ? Kind::signed_integer : Kind::unsigned_integer;
       switch (letter) {
         case 'b':
         case 'B':
-          return Field{integer, 1};
+          return PackedField{integer, 1};
         case 'h':
         case 'H':
-          return Field{integer, 2};
+          return PackedField{integer, 2};
         case 'l':
         case 'L':
         case 'T':
-          return Field{integer, 8};
+          return PackedField{integer, 8};
         case 'i':
         case 'I':
-          return Field{integer, integer_size()};
+          return PackedField{integer, integer_size()};
         case 'f':
-          return Field{Kind::real, sizeof(float)};
+          return PackedField{Kind::real, sizeof(float)};
         case 'd':
-          return Field{Kind::real, sizeof(double)};
+          return PackedField{Kind::real, sizeof(double)};
         case 'x':
-          return Field{Kind::padding, 1};
+          return PackedField{Kind::padding, 1};
         case 'c':
-          return Field{Kind::chars, number_or(1)};
+          return PackedField{Kind::chars, number_or(1)};
         case 's':
-          return Field{Kind::c_string, 0};
+          return PackedField{Kind::c_string, 0};
         default:
           take_option(letter);
       }
@@ -59,8 +59,8 @@ class Format {
     return std::nullopt;
   }
 
-  [[nodiscard]] size_t padding_before(const Field& field, size_t offset) const {
-    if (field.size_bytes == 0 || field.kind == Field::Kind::chars) return 0;
+  [[nodiscard]] size_t padding_before(const PackedField& field, size_t offset) const {
+    if (field.size_bytes == 0 || field.kind == PackedField::Kind::chars) return 0;
     const size_t boundary = std::min(field.size_bytes, alignment_);
     return (boundary - (offset & (boundary - 1))) & (boundary - 1);
   }
@@ -104,9 +104,9 @@ class Format {
   bool big_endian_ = false;
 };
 
-void pack_number(Output& output, const Format& format, const Field& field, double number) {
+void pack_number(Output& output, const Format& format, const PackedField& field, double number) {
   char bytes[kMostIntegerBytes] = {};
-  if (field.kind == Field::Kind::real) {
+  if (field.kind == PackedField::Kind::real) {
     field.size_bytes == sizeof(float) ? store(bytes, static_cast<float>(number)) : store(bytes, number);
   } else if (number >= 0x1p63) {
     store(bytes, number < 0x1p64 ? static_cast<uint64_t>(number) : 0);
@@ -117,32 +117,32 @@ void pack_number(Output& output, const Format& format, const Field& field, doubl
   output.append({bytes, field.size_bytes});
 }
 
-double unpack_number(const Format& format, const Field& field, const char* from) {
+double unpack_number(const Format& format, const PackedField& field, const char* from) {
   char bytes[kMostIntegerBytes] = {};
   std::copy_n(from, field.size_bytes, bytes);
   format.reorder(bytes, field.size_bytes);
-  if (field.kind == Field::Kind::real)
+  if (field.kind == PackedField::Kind::real)
     return field.size_bytes == sizeof(float) ? load<float>(bytes) : load<double>(bytes);
   const auto bits = load<uint64_t>(bytes);
-  if (field.kind == Field::Kind::unsigned_integer) return static_cast<double>(bits);
+  if (field.kind == PackedField::Kind::unsigned_integer) return static_cast<double>(bits);
   const size_t spare_bits = 64 - 8 * std::clamp<size_t>(field.size_bytes, 1, 8);
   return static_cast<double>(static_cast<int64_t>(bits << spare_bits) >> spare_bits);
 }
 
-int pack(lua_State* lua) {
+int struct_pack(lua_State* lua) {
   Format format(lua);
   Output output(lua);
   lua_pushnil(lua);  // a missing argument is reported as nil
   int argument = 2;
   while (const auto field = format.next()) {
     for (size_t left = format.padding_before(*field, output.view().size()); left > 0; --left) output.append('\0');
-    if (field->kind == Field::Kind::padding) {
+    if (field->kind == PackedField::Kind::padding) {
       output.append('\0');
-    } else if (field->kind == Field::Kind::chars || field->kind == Field::Kind::c_string) {
+    } else if (field->kind == PackedField::Kind::chars || field->kind == PackedField::Kind::c_string) {
       const std::string_view text = check_text(lua, argument++);
       luaL_argcheck(lua, text.size() >= field->size_bytes, argument, "string too short");
       output.append(field->size_bytes == 0 ? text : text.substr(0, field->size_bytes));
-      if (field->kind == Field::Kind::c_string) output.append('\0');
+      if (field->kind == PackedField::Kind::c_string) output.append('\0');
     } else {
       pack_number(output, format, *field, luaL_checknumber(lua, argument++));
     }
@@ -151,7 +151,7 @@ int pack(lua_State* lua) {
   return 1;
 }
 
-int unpack(lua_State* lua) {
+int struct_unpack(lua_State* lua) {
   Format format(lua);
   const std::string_view data = check_text(lua, 2);
   auto offset = static_cast<size_t>(luaL_optinteger(lua, 3, 1));
@@ -164,7 +164,7 @@ int unpack(lua_State* lua) {
     offset += format.padding_before(*field, offset);
     require(field->size_bytes);
     luaL_checkstack(lua, 2, "too many results");
-    if (field->kind == Field::Kind::chars) {
+    if (field->kind == PackedField::Kind::chars) {
       if (field->size_bytes == 0) {
         if (lua_gettop(lua) == base || lua_isnumber(lua, -1) == 0) raise(lua, "format 'c0' needs a previous size");
         field->size_bytes = static_cast<size_t>(to_int64(lua_tonumber(lua, -1)));
@@ -172,12 +172,12 @@ int unpack(lua_State* lua) {
         require(field->size_bytes);
       }
       push(lua, data.substr(offset, field->size_bytes));
-    } else if (field->kind == Field::Kind::c_string) {
+    } else if (field->kind == PackedField::Kind::c_string) {
       const size_t end = data.find('\0', offset);
       if (end == std::string_view::npos) raise(lua, "unfinished string in data");
       push(lua, data.substr(offset, end - offset));
       offset = end + 1;
-    } else if (field->kind != Field::Kind::padding) {
+    } else if (field->kind != PackedField::Kind::padding) {
       lua_pushnumber(lua, unpack_number(format, *field, data.data() + offset));
     }
     offset += field->size_bytes;
@@ -190,21 +190,22 @@ int size(lua_State* lua) {
   Format format(lua);
   size_t total = 0;
   while (const auto field = format.next()) {
-    luaL_argcheck(lua, field->kind != Field::Kind::c_string, 1, "option 's' has no fixed size");
-    luaL_argcheck(lua, field->kind != Field::Kind::chars || field->size_bytes != 0, 1, "option 'c0' has no fixed size");
+    luaL_argcheck(lua, field->kind != PackedField::Kind::c_string, 1, "option 's' has no fixed size");
+    luaL_argcheck(lua, field->kind != PackedField::Kind::chars || field->size_bytes != 0, 1,
+                  "option 'c0' has no fixed size");
     total += format.padding_before(*field, total) + field->size_bytes;
   }
   lua_pushinteger(lua, static_cast<lua_Integer>(total));
   return 1;
 }
 
-constexpr luaL_Reg kFunctions[] = {{"pack", pack}, {"unpack", unpack}, {"size", size}};
+constexpr luaL_Reg kStructFunctions[] = {{"pack", struct_pack}, {"unpack", struct_unpack}, {"size", size}};
 
 }  // namespace
 
 void open_struct(lua_State* lua) {
   lua_newtable(lua);
-  set_functions(lua, kFunctions);
+  set_functions(lua, kStructFunctions);
 }
 
 }  // namespace shmdis::compat::scripting

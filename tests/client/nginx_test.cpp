@@ -15,11 +15,7 @@ namespace shmdis::test {
 namespace {
 
 constexpr int kWorkers = 3;
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool kSanitized = true;
-#else
-constexpr bool kSanitized = false;
-#endif
+constexpr bool kSanitized = SHMDIS_SANITIZED;
 
 // When root starts nginx, its workers run as `nobody`.
 Arguments server_options() {

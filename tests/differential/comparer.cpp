@@ -52,7 +52,7 @@ Reply take_events(Client& listener, bool failed) {
 }
 
 // Says where two replies part, for when that is beyond what `describe` shows.
-std::string first_difference(const Reply& redis, const Reply& shmdis) {
+std::string where_replies_differ(const Reply& redis, const Reply& shmdis) {
   if (redis.is_aggregate() && shmdis.is_aggregate()) {
     const auto [left, right] =
         std::mismatch(redis.elements.begin(), redis.elements.end(), shmdis.elements.begin(), shmdis.elements.end());
@@ -209,7 +209,7 @@ class Comparer {
     if (!reported_.insert(lower_case(command.words[0]) + kind(expected) + "/" + kind(actual)).second) return;
     ADD_FAILURE() << fmt::format("SHMDIS_TEST_SEED={}, command {}, RESP{}: {}\n  Redis:  {}\n  shmdis: {}\n{}{}", seed_,
                                  sent_, protocol_, command.describe(), expected.describe(), actual.describe(),
-                                 first_difference(expected, actual), history_of(command));
+                                 where_replies_differ(expected, actual), history_of(command));
   }
 
   // The latest commands that share one of this command's keys, or all the latest if it has none.

@@ -166,7 +166,7 @@ TEST(Hash, ExpiresFieldsInSmallStepsWithNobodyReading) {
     const partition::Partition& partition = *store.database().partitions;
     store.advance_clock(11);
     int steps = 0;
-    for (; partition::has_due_keys(partition, store.now_ms()); ++steps)
+    for (; partition::has_due_keys(partition, store.keyspace()); ++steps)
       partition::sweep_step(store.keyspace(), store.database(), partition);
     EXPECT_EQ(partition.expired_parts, (count + 2) / 3U);
     EXPECT_EQ(steps > 20, count == 6000);
@@ -357,7 +357,7 @@ TEST(Set, AlgebraMatchesAModel) {
 }
 
 // Reads without expiring anything.
-std::string describe(Keyspace& keyspace) {
+std::string describe_elements(Keyspace& keyspace) {
   std::string text = describe_keys(keyspace);
   for (const std::string_view name : {"k", "copy"}) {
     const partition::Key key = keyspace.key(name);
@@ -374,28 +374,29 @@ std::string describe(Keyspace& keyspace) {
   return text;
 }
 
-struct Write {
+struct ElementWrite {
   std::string_view name;
   void (*apply)(Item& item);
 };
 
-void expect_atomic(ScratchStore& store, const Write& write, uint64_t most_kills = 60) {
+void expect_atomic(ScratchStore& store, const ElementWrite& write, uint64_t most_kills = 60) {
   SCOPED_TRACE(write.name);
   store.expect_atomic(
       [&](Keyspace& keyspace) {
         Item key = item(keyspace, "k");
         write.apply(key);
       },
-      &describe, most_kills);
+      &describe_elements, most_kills);
 }
 
-constexpr Write kCopy = {"copy", [](Item& key) { item(key.keyspace(), "copy").copy_from(key); }};
-constexpr Write kEraseAll = {"erase all", [](Item& key) {
-                               for (const std::string& name : names_in(HashValue(key))) HashValue(key).erase(name);
-                             }};
+constexpr ElementWrite kCopy = {"copy", [](Item& key) { item(key.keyspace(), "copy").copy_from(key); }};
+constexpr ElementWrite kEraseAll = {"erase all", [](Item& key) {
+                                      for (const std::string& name : names_in(HashValue(key)))
+                                        HashValue(key).erase(name);
+                                    }};
 
 TEST(Hash, EveryWriteIsAtomic) {
-  constexpr Write kWrites[] = {
+  constexpr ElementWrite kWrites[] = {
       {"add",
        [](Item& key) {
          HashValue(key).set({"new", "value"});
@@ -446,7 +447,7 @@ TEST(Hash, EveryWriteIsAtomic) {
   for (const int count : {0, 10, 300, 600}) {
     ScratchStore store;
     fill_hash(store, count, 60);
-    for (const Write& write : kWrites) expect_atomic(store, write, count > 10 ? 50 : 200);
+    for (const ElementWrite& write : kWrites) expect_atomic(store, write, count > 10 ? 50 : 200);
   }
 }
 
@@ -469,7 +470,7 @@ TEST(Hash, MovingToAHeapOfItsOwnIsAtomic) {
 }
 
 TEST(Set, EveryWriteIsAtomic) {
-  constexpr Write kWrites[] = {
+  constexpr ElementWrite kWrites[] = {
       {"add", [](Item& key) { SetValue(key).add("-1"); }},
       {"widen", [](Item& key) { SetValue(key).add("5000000000"); }},
       {"erase", [](Item& key) { SetValue(key).erase("-1"); }},
@@ -488,7 +489,7 @@ TEST(Set, EveryWriteIsAtomic) {
   for (const Names& members : {numbered("", 10), numbered("", 511), numbered("m", 10), numbered("m", 560)}) {
     ScratchStore store;
     fill_set(store, "k", members);
-    for (const Write& write : kWrites) expect_atomic(store, write, members.size() > 10 ? 50 : 200);
+    for (const ElementWrite& write : kWrites) expect_atomic(store, write, members.size() > 10 ? 50 : 200);
   }
 }
 

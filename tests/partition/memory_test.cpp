@@ -11,7 +11,6 @@ namespace {
 
 using namespace partition;
 
-constexpr uint64_t kMiB = 1 << 20;
 constexpr int64_t kTomorrowMs = ScratchStore::kStartMs + 86'400'000;
 
 // A store with a limit, written to as the server writes to it.

@@ -48,7 +48,7 @@ struct Limiter {
 };
 
 // Remembers every hit that was allowed.
-struct Model {
+struct RateModel {
   [[nodiscard]] int64_t used_since(int64_t time_us) const {
     int64_t used = 0;
     for (auto hit = hits.rbegin(); hit != hits.rend() && hit->first > time_us; ++hit) used += hit->second;
@@ -87,7 +87,7 @@ void expect_exact_times(const Limiter& limiter, const RateVerdict& verdict, int6
 
 void compare_with_model(const RatePolicy& policy, Random& random) {
   Limiter limiter{policy};
-  Model model{policy};
+  RateModel model{policy};
   const bool sliced = policy.algorithm == RateAlgorithm::sliding && policy.limit > RateState::kSlices;
   for (int step = 0; step < 400 && !testing::Test::HasFailure(); ++step) {
     limiter.now_us +=

@@ -16,7 +16,6 @@ namespace {
 
 using namespace partition;
 
-constexpr uint64_t kMiB = 1 << 20;
 constexpr uint64_t kEveryStep = 100'000;
 constexpr std::string_view kTable = R"({"rules": [{"prefix": "key:", "to": 2, "partition": 2}]})";
 
@@ -29,7 +28,7 @@ void finish(Keyspace& keyspace, uint32_t index = 0) {
   }
 }
 
-std::string describe(Keyspace& keyspace) {
+std::string describe_layout(Keyspace& keyspace) {
   std::string text;
   keyspace.transact([&] { text = describe_keys(keyspace); });
   return text;
@@ -76,7 +75,7 @@ TEST_F(Repartitioning, SurvivesADeathAtEveryStep) {
   fill_hash("shared heap", 2, 100);
   fill_hash("own heap", 20, 15'000);
   for (const char* name : {"key:0", "key:1", "absent"}) add_notes(name);
-  const std::string keys = describe(keyspace_);
+  const std::string keys = describe_layout(keyspace_);
 
   for (const Routing& goal : {Routing::from_json(kTable), Routing(1)}) {
     const auto repartition = [&](Keyspace& keyspace) {
@@ -85,10 +84,10 @@ TEST_F(Repartitioning, SurvivesADeathAtEveryStep) {
     };
     const auto check = [&](Keyspace& keyspace) {
       ASSERT_TRUE(store_.audit());
-      ASSERT_EQ(describe(keyspace), keys);
+      ASSERT_EQ(describe_layout(keyspace), keys);
       repartition(keyspace);
       ASSERT_TRUE(store_.audit());
-      ASSERT_EQ(describe(keyspace), keys);
+      ASSERT_EQ(describe_layout(keyspace), keys);
       keyspace.transact([&] {
         EXPECT_EQ(notes(keyspace, "absent").value(), "absent");
         EXPECT_EQ(keyspace.database(0).partition_count, goal.partition_count());

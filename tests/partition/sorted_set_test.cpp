@@ -74,9 +74,10 @@ class SortedSetModel {
     ASSERT_TRUE(!ranked || elements_[ranked->rank] == std::pair(ranked->score, member));
 
     const double score = draw_score(random_);
-    const auto equal = std::ranges::equal_range(elements_, score, {}, &Listing::value_type::first);
-    ASSERT_EQ(set.count_below(score, false), equal.begin() - elements_.begin());
-    ASSERT_EQ(set.count_below(score, true), equal.end() - elements_.begin());
+    constexpr auto kScore = &Listing::value_type::first;
+    ASSERT_EQ(set.count_below(score, false),
+              std::ranges::lower_bound(elements_, score, {}, kScore) - elements_.begin());
+    ASSERT_EQ(set.count_below(score, true), std::ranges::upper_bound(elements_, score, {}, kScore) - elements_.begin());
 
     const RankRange range = draw_range();
     const bool reversed = random_.percent(50);

@@ -19,8 +19,8 @@ using partition::StreamEntry;
 using partition::StreamId;
 using partition::StreamValue;
 namespace stream = partition::stream;
-using Fields = std::vector<std::string>;
-using Entries = std::vector<std::pair<StreamId, Fields>>;
+using EntryFields = std::vector<std::string>;
+using Entries = std::vector<std::pair<StreamId, EntryFields>>;
 
 constexpr StreamEditor::NodeLimits kUsualNodes{4096, 100};
 
@@ -32,13 +32,13 @@ struct Delivery {
 };
 
 // A stream whose one group has read everything.
-struct Model {
-  std::map<StreamId, Fields> entries;
+struct StreamModel {
+  std::map<StreamId, EntryFields> entries;
   std::map<StreamId, Delivery> pending;
 };
 
-Fields fields_of(const StreamEntry& entry) {
-  Fields fields;
+EntryFields fields_of(const StreamEntry& entry) {
+  EntryFields fields;
   entry.for_each_field([&](std::string_view name, std::string_view value) {
     fields.emplace_back(name);
     fields.emplace_back(value);
@@ -57,7 +57,8 @@ Entries range_of(const StreamValue& value, const StreamId& least, const StreamId
   return found;
 }
 
-void append(StreamEditor& editor, const StreamId& id, const Fields& fields, const StreamEditor::NodeLimits& limits) {
+void append(StreamEditor& editor, const StreamId& id, const EntryFields& fields,
+            const StreamEditor::NodeLimits& limits) {
   editor.append(id, std::vector<std::string_view>(fields.begin(), fields.end()), limits);
 }
 
@@ -75,25 +76,25 @@ void create_with_group(Item& key) {
 }
 
 // An id near those that the stream has, and often one of them.
-StreamId draw_id(Random& random, const Model& model) {
+StreamId draw_id(Random& random, const StreamModel& model) {
   if (model.entries.empty()) return {1, 1};
   const uint64_t first_ms = model.entries.begin()->first.ms;
   const StreamId id{first_ms + random.below(model.entries.rbegin()->first.ms - first_ms + 1), random.next() % 3};
   return random.percent(80) && id <= model.entries.rbegin()->first ? model.entries.lower_bound(id)->first : id;
 }
 
-void add_to_both(Random& random, const StreamEditor::NodeLimits& limits, StreamEditor& editor, Model& model) {
+void add_to_both(Random& random, const StreamEditor::NodeLimits& limits, StreamEditor& editor, StreamModel& model) {
   StreamId id = editor.last_id();
   id.sequence += random.percent(95) ? 1 : 1U << 21;
   if (random.percent(40)) id = {id.ms + random.between(1, 200), random.next() % 3};
-  Fields fields{"name", std::string(random.percent(99) ? random.below(40) : random.below(20'000), 'v')};
+  EntryFields fields{"name", std::string(random.percent(99) ? random.below(40) : random.below(20'000), 'v')};
   if (random.percent(30)) fields[1] = std::to_string(static_cast<int64_t>(random.next()) >> random.below(64));
   if (random.percent(15)) fields.insert(fields.end(), {std::string(random.below(3) * 64, 'n'), "more"});
   append(editor, id, fields, limits);
   model.entries[id] = fields;
 }
 
-void erase_from_both(const StreamId& id, References references, StreamEditor& editor, Model& model) {
+void erase_from_both(const StreamId& id, References references, StreamEditor& editor, StreamModel& model) {
   if (references == References::remove) model.pending.erase(id);
   auto expected = StreamEditor::Erasure::still_needed;
   if (references != References::respect || !model.pending.contains(id)) {
@@ -102,7 +103,7 @@ void erase_from_both(const StreamId& id, References references, StreamEditor& ed
   EXPECT_EQ(editor.erase(id, references), expected);
 }
 
-void trim_both(const partition::StreamTrim& trim, StreamEditor& editor, Model& model) {
+void trim_both(const partition::StreamTrim& trim, StreamEditor& editor, StreamModel& model) {
   const size_t removed = editor.trim(trim);
   size_t expected = 0;
   while (model.entries.size() > trim.kept_size && (!trim.whole_nodes || expected < removed) &&
@@ -115,7 +116,7 @@ void trim_both(const partition::StreamTrim& trim, StreamEditor& editor, Model& m
 }
 
 void change_both(Random& random, const StreamEditor::NodeLimits& limits, size_t most_size, StreamEditor& editor,
-                 Model& model) {
+                 StreamModel& model) {
   const StreamId id = draw_id(random, model);
   const auto references = static_cast<References>(random.below(3));
   const stream::Group& group = *editor.group("group");
@@ -144,7 +145,7 @@ void change_both(Random& random, const StreamEditor::NodeLimits& limits, size_t 
   }
 }
 
-void expect_same(const StreamValue& value, const Model& model) {
+void expect_same(const StreamValue& value, const StreamModel& model) {
   EXPECT_TRUE(range_of(value, kLeastId, kGreatestId, false) == Entries(model.entries.begin(), model.entries.end()));
   std::map<StreamId, Delivery> pending;
   value.group("group")->pending.for_each(value.base(), [&](const stream::Pending& each) {
@@ -158,7 +159,7 @@ TEST(Stream, FollowsAModel) {
   Random random(1);
   using Shape = std::pair<size_t, StreamEditor::NodeLimits>;
   for (const Shape& shape : {Shape{6, {0, 2}}, {300, {200, 0}}, {1500, kUsualNodes}, {1500, {0, 0}}}) {
-    Model model;
+    StreamModel model;
     store.run([&] {
       Item key = store.item("stream");
       create_with_group(key);

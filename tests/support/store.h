@@ -13,6 +13,8 @@
 
 namespace shmdis::test {
 
+inline constexpr uint64_t kMiB = 1 << 20;
+
 // A slot of its own in a store, with a keyspace that follows the clock of ScratchStore.
 struct Attachment {
   Attachment(const shm::Segment& segment, uint32_t partition_count = 1);
