@@ -15,7 +15,11 @@ function(add_suite folder)
     add_executable(${folder}-tests ${sources})
     target_link_libraries(${folder}-tests PRIVATE test_support GTest::gtest_main ${ARGN})
     set_target_properties(${folder}-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-    add_test(NAME ${folder} COMMAND ${folder}-tests --gtest_brief=1)
+    # Each runs in four parts, so that no core idles while a long one ends.
+    foreach(shard RANGE 3)
+      add_test(NAME ${folder}.${shard} COMMAND ${folder}-tests --gtest_brief=1)
+      set_tests_properties(${folder}.${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
+    endforeach()
   endif()
 endfunction()
 

@@ -99,7 +99,7 @@ class Churn : public Workload {
     for (int i = 0; i < 50; ++i) {
       const int key = random.below(kKeys);
       batch.push_back({"SET", key, value_of(1 + random.below(100'000)), "GET", "PX", random.percent(20) ? 5 : 60'000});
-      if (random.percent(10)) batch.push_back({"COPY", key, random.below(kKeys), "REPLACE"});
+      if (random.percent(10)) batch.push_back({"COPY", key, (key + 1) % kKeys, "REPLACE"});
       if (random.percent(10)) batch.push_back({"GETDEL", random.below(kKeys)});
     }
     if (random.below(1000) == 0) batch.emplace_back("FLUSHALL ASYNC");

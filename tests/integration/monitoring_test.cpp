@@ -127,7 +127,7 @@ TEST(ConfigRewrite, KeepsWhatTheUserWrote) {
   EXPECT_EQ(server.connect()("CONFIG GET masterauth")[1], "a \"b\"\nc");
 }
 
-TEST(Monitoring, RewritingTheConfigurationKeepsUsers) {
+TEST(ConfigRewrite, KeepsUsers) {
   const ScratchDirectory directory;
   write_file(directory / "users.conf", "user included on nopass +get\n");
   write_file(directory / "shmdis.conf", "user gone on\ninclude " + directory / "users.conf" + "\n");

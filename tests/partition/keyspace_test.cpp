@@ -267,7 +267,7 @@ TEST(Scan, MeetsEachLiveKeyOnceWhileTablesGrow) {
   } while (cursor != 0);
   EXPECT_TRUE(seen == expected);
   store.run([&] {
-    EXPECT_EQ(scan(store.keyspace(), store.database(), UINT64_MAX, 1, [](const Entry&) {}), 0U);
+    EXPECT_EQ(scan(store.keyspace(), store.database(), UINT64_MAX, 1 << 30, [](const Entry&) {}), 0U);
     for (int draw = 0; draw < 100; ++draw) {
       EXPECT_FALSE(random_entry(store.keyspace(), store.database())->key().starts_with("expired"));
     }

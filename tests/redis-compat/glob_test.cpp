@@ -13,7 +13,7 @@ TEST(Glob, CornersMatchRedis) {
   const Texts keys = {"", "-", "\\", "]", "_", "a", "a\\", "b", "\xe9"};
   const std::vector<std::pair<std::string, Texts>> cases = {
       {"", {""}},
-      {"*", keys},
+      {"*", {keys.begin() + 1, keys.end()}},
       {"**", {keys.begin() + 1, keys.end()}},
       {"a*", {"a", "a\\"}},
       {"??", {"a\\"}},

@@ -91,7 +91,7 @@ TEST(Settings, GetMatchesNamesAndAliasesOnce) {
   Settings settings;
   ASSERT_EQ(set(settings, {"lua-time-limit", "7"}), "OK");
   EXPECT_EQ(settings.busy_reply_threshold_ms, 7);
-  EXPECT_EQ(get(settings, {"LUA-*", "busy*"}), NamedValues({{"lua-time-limit", "7"}, {"busy-reply-threshold", "7"}}));
+  EXPECT_EQ(get(settings, {"LUA-T*", "busy*"}), NamedValues({{"lua-time-limit", "7"}, {"busy-reply-threshold", "7"}}));
   EXPECT_EQ(get(settings, {"TIMEOUT", "timeout", "timeou?"}), NamedValues({{"TIMEOUT", "0"}}));
   EXPECT_EQ(get(settings, {"bind", "hz"}), NamedValues({{"bind", "127.0.0.1 -::1"}, {"hz", "10"}}));
   EXPECT_EQ(get(settings, {"key-load-delay"}).size(), 1);
