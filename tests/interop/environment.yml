@@ -1,0 +1,11 @@
+dependencies:
+  - nodejs=22
+  - python=3.13
+  - pytest=9.1.1
+  - celery=5.6.3
+  - django=6.0.3
+  - kombu=5.6.2
+  - limits=5.8.0
+  - redis-py=7.4.0
+  - rq=2.4.1
+  - pytest-timeout=2.4.0
