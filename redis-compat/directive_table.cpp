@@ -160,8 +160,8 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("rename-command", kWords, "").file_only().needs("renaming commands"),
     inert("sentinel", kWords, "").file_only().needs("Sentinel"),
     inert("socket-mark-id", integer(0, UINT32_MAX), "0").fixed().needs("marking sockets"),
-    inert("supervised", choice("upstart, systemd, auto, no"), "no").fixed().needs("notifying a service manager")
-        .unless("auto"),
+    inert("supervised", choice("upstart, systemd, auto, no"), "no").fixed().needs("Upstart")
+        .unless("auto, systemd"),
     inert("syslog-enabled", kBoolean, "no").fixed().needs("logging to syslog"),
     inert("tls-cluster", kBoolean, "no").needs("TLS"),
     inert("tls-port", kPort, "0").needs("TLS"),

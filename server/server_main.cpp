@@ -8,6 +8,7 @@
 #include "server/capacity.h"
 #include "server/config_file.h"
 #include "server/log.h"
+#include "server/service_manager.h"
 #include "server/supervisor.h"
 
 namespace shmdis::server {
@@ -113,6 +114,7 @@ void serve(Handover start, std::optional<Daemon>& daemon) {
     log_warning("Cannot write the pidfile {}: {}", settings.pidfile, strerror(errno));
   }
   log_notice("Ready to accept connections on {}", addresses);
+  notify_ready();
   if (daemon) daemon->detach();
   if (is_upgrade) report_upgrade(start);
 
