@@ -85,9 +85,15 @@ target_link_libraries(shmdis PRIVATE shmdis_server)
 install(TARGETS shmdis-server shmdis)
 
 add_subdirectory(client)
+add_subdirectory(packaging)
 
 if(SHMDIS_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench EXCLUDE_FROM_ALL)
+  # Python cannot load a library that is built with the sanitizers.
+  if(NOT SHMDIS_SANITIZE)
+    add_subdirectory(client/python)
+    add_subdirectory(tests/python)
+  endif()
 endif()

@@ -3,10 +3,12 @@
 import argparse
 import contextlib
 import itertools
+import os
 import random
 import resource
 import statistics
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -168,6 +170,13 @@ def attach() -> None:
         subprocess.run([BUILD.parent / "bench" / "nginx.sh", ours.store], check=True)
 
 
+def python() -> None:
+    with Server("shmdis") as ours, Server("redis") as redis:
+        environment = {"PYTHONPATH": f"{BUILD}/python", "SHMDIS_LIBRARY": f"{BUILD}/libshmdis.so"}
+        caller = [sys.executable, f"{BUILD.parent}/bench/python_clients.py", str(ours.store), str(redis.port)]
+        subprocess.run(["taskset", "-c", "1", *caller], env=os.environ | environment, check=True)
+
+
 TABLES: dict[str, Callable[[], None]] = {
     "strings": lambda: time_cases(cases.STRINGS),
     "connections": lambda: time_cases(cases.CONNECTIONS),
@@ -178,6 +187,7 @@ TABLES: dict[str, Callable[[], None]] = {
     "hit-ratio": hit_ratio,
     "restarts": restarts,
     "attach": attach,
+    "python": python,
 }
 
 
