@@ -8,7 +8,7 @@
 namespace shmdis::server {
 
 // A process beside the workers, with a slot of its own. The supervisor starts it, replaces it if it dies, and ends it
-// with SIGTERM, for which it needs no handler.
+// with SIGUSR1, for which it needs no handler.
 struct Service {
   std::string name;  // for the log, starting with a capital
   char log_role;

@@ -163,7 +163,8 @@ void Supervisor::leave_supervisor(pid_t supervisor, char role) {
 
 void Supervisor::run_child(const Service& service, pid_t supervisor) {
   leave_supervisor(supervisor, service.log_role);
-  std::signal(SIGINT, SIG_IGN);  // a terminal sends it to every process, and the supervisor will pass the word
+  // A terminal or a service manager sends these to every process. The supervisor may have to save before it stops them.
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_IGN);
   try {
     const auto transaction = store_.become_worker(service.slot_index);
     if (service.slot_index >= routes_.size()) unblock_signals();
@@ -264,13 +265,13 @@ bool Supervisor::hand_over() {
 }
 
 void Supervisor::stop_children() {
-  // A worker in a busy script would not hear SIGTERM. Killing it undoes the script.
+  // A worker in a busy script would not hear the signal. Killing it undoes the script.
   for (uint32_t index = 0; index < children_.size(); ++index) {
     if (children_[index].pid != 0 && store_.is_in_busy_script(index)) kill(children_[index].pid, SIGKILL);
   }
   for (Child& child : children_) {
     child.due_at = child.pid != 0 ? Clock::now() + kLongestExit : Clock::time_point::max();
-    if (child.pid != 0) kill(child.pid, upgrading_ && child.service.slot_index < routes_.size() ? SIGUSR2 : SIGTERM);
+    if (child.pid != 0) kill(child.pid, upgrading_ && child.service.slot_index < routes_.size() ? SIGUSR2 : SIGUSR1);
   }
   const auto is_running = [](const Process& process) { return process.pid != 0; };
   while (std::ranges::any_of(children_, is_running) || is_running(saving_)) await_signals();

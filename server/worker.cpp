@@ -54,7 +54,7 @@ Worker::Worker(shm::Transaction& transaction, const partition::Catalog& catalog,
   uv_timer_init(&loop_, &tick_timer_);
   uv_timer_start(&tick_timer_, call<&Worker::tick>, kHurriedTickMs, 0);
   uv_signal_init(&loop_, &terminate_signal_);
-  uv_signal_start(&terminate_signal_, call<&Worker::stop>, SIGTERM);
+  uv_signal_start(&terminate_signal_, call<&Worker::stop>, SIGUSR1);
   uv_signal_init(&loop_, &leave_signal_);
   uv_signal_start(&leave_signal_, call<&Worker::leave>, SIGUSR2);
 }

@@ -16,7 +16,7 @@ class Worker final : private compat::Host {
   Worker(shm::Transaction& transaction, const partition::Catalog& catalog, const Channel& channel,
          std::span<const shm::Descriptor> doorbells);
 
-  // Returns after SIGTERM, or after SIGUSR2 once it has given its connections back.
+  // Returns after SIGUSR1, or after SIGUSR2 once it has given its connections back.
   void run();
 
   // For connections.

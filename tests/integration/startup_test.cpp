@@ -108,6 +108,17 @@ TEST(Startup, DaemonizesWithAPidfileAndALogfile) {
   EXPECT_FALSE(mentions(read_file(scratch / "output"), "Ready to accept connections"));
 }
 
+TEST(Shutdown, ASignalToTheWholeGroupIsLeftToTheSupervisor) {
+  for (const int signal : {SIGTERM, SIGINT}) {
+    Server server({"--save", "3600 1", "--rdb-key-save-delay", "50000"});
+    ASSERT_EQ(server.connect()("SET k v"), "OK");
+    kill(-server.pid(), signal);
+    EXPECT_EQ(server.wait(), 0);
+    EXPECT_TRUE(mentions(server.log(), "Saved 1 keys"));
+    EXPECT_FALSE(mentions(server.log(), "died"));
+  }
+}
+
 TEST(Shutdown, EndsEveryProcess) {
   Server server;
   for (const bool by_signal : {false, true}) {
