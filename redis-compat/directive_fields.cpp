@@ -62,6 +62,26 @@ std::string spell_output_limits(const Settings& settings, const Syntax& /*syntax
                      spell(settings.replica_output_limit), spell(settings.pubsub_output_limit));
 }
 
+Refusal store_client_memory(Settings& settings, const DirectiveValue& value) {
+  const std::string_view text = value.text;
+  settings.maxmemory_clients_is_percent = text.ends_with('%');
+  if (settings.maxmemory_clients_is_percent) {
+    const int64_t percent = parse_integer(text.substr(0, text.size() - 1)).value_or(-1);
+    if (percent > 100) return "percentage argument must be less or equal to 100";
+    settings.maxmemory_clients = static_cast<uint64_t>(percent);
+    if (percent >= 0) return std::nullopt;
+  } else if (const std::optional<uint64_t> size_bytes = parse_size_bytes(text)) {
+    settings.maxmemory_clients = *size_bytes;
+    return std::nullopt;
+  }
+  return "argument must be a memory or percent value";
+}
+
+std::string spell_client_memory(const Settings& settings, const Syntax& /*syntax*/) {
+  const bool is_percent = settings.maxmemory_clients_is_percent && settings.maxmemory_clients != 0;
+  return fmt::format("{}{}", settings.maxmemory_clients, is_percent ? "%" : "");
+}
+
 Refusal store_event_classes(Settings& settings, const DirectiveValue& value) {
   const std::optional<uint32_t> classes = parse_event_classes(value.text);
   if (!classes) return "Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.";
@@ -163,6 +183,7 @@ constexpr Field kBindField = {store_bind, spell_bind};
 constexpr Field kPolicyField = {store_policy, spell_policy};
 constexpr Field kOutputLimitsField = {store_output_limits, spell_output_limits};
 constexpr Field kPercentilesField = {store_percentiles, spell_percentiles};
+constexpr Field kClientMemoryField = {store_client_memory, spell_client_memory};
 constexpr Field kEventClassesField = {
     store_event_classes,
     [](const Settings& settings, const Syntax&) { return spell_event_classes(settings.notify_keyspace_events); },

@@ -44,6 +44,7 @@ inline constexpr Field kField = {
 extern const Field kBindField;
 extern const Field kPolicyField;
 extern const Field kOutputLimitsField;
+extern const Field kClientMemoryField;
 extern const Field kEventClassesField;
 extern const Field kPercentilesField;
 extern const Field kDictionariesField;

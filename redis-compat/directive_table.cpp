@@ -76,6 +76,7 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("maxclients", integer(1, UINT32_MAX), kField<&S::maxclients>),
     acts("client-output-buffer-limit", kWords, kOutputLimitsField),
     acts("client-query-buffer-limit", memory(kMebibyte), kField<&S::client_query_buffer_limit_bytes>),
+    acts("maxmemory-clients", kText, kClientMemoryField),
     acts("proto-max-bulk-len", memory(kMebibyte), kField<&S::proto_max_bulk_len>),
     acts("requirepass", kText, kField<&S::requirepass>),
     acts("protected-mode", kBoolean, kField<&S::protected_mode>),
@@ -154,7 +155,6 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("log-format", choice("legacy, logfmt, json"), "legacy").hidden().needs("other log formats"),
     inert("log-timestamp-format", choice("legacy, iso8601, milliseconds"), "legacy").hidden()
         .needs("other log formats"),
-    inert("maxmemory-clients", kText, "0").needs("evicting clients").unless("0%"),
     inert("min-replicas-to-write", integer(0, kIntMax), "0").or_named("min-slaves-to-write").needs("replicas"),
     inert("rdma-port", kPort, "0").hidden().needs("RDMA"),
     inert("rename-command", kWords, "").file_only().needs("renaming commands"),

@@ -236,7 +236,7 @@ void Engine::recover(Session& session, const Request& request, size_t reply_size
         break;
       } catch (const std::bad_alloc&) {
         undo(session, reply_size);
-        host_.warn("Closing a client whose command needs more memory than the system will give");
+        session.lacked_memory = true;
         session.modes |= kKilled;
         break;
       } catch (const shm::Conflict& conflict) {

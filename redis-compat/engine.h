@@ -41,6 +41,8 @@ class Host {
   virtual void exchange(Exchange& exchange, std::function<void()> done) = 0;
   // While a script is busy: deals with whatever the other sessions have sent, without waiting.
   virtual void serve_aside(const Session& running) = 0;
+  // How much private memory a script may take without putting the process at risk.
+  [[nodiscard]] virtual uint64_t spare_bytes() const { return UINT64_MAX; }
 
  protected:
   ~Host() = default;

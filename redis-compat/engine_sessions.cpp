@@ -16,6 +16,35 @@ constexpr microseconds kHousekeepingSlice(1000);
 constexpr size_t kLettersAtOnce = 128;
 constexpr size_t kKeptMailBytes = 256 * 1024;
 
+void open_mail(Session& session, Tracking& tracking, Mail kind, std::string_view payload) {
+  switch (kind) {
+    case Mail::push:
+      session.reply.raw(session.reply.resp3() ? ">" : "*");
+      session.reply.raw(payload.substr(1));
+      break;
+    case Mail::reply:
+      if ((session.modes & kMuted) == 0) session.reply.raw(payload);
+      session.modes &= ~(kBlocked | kAwaiting);
+      session.activity.last_active_ms = partition::Keyspace::system_time_ms();
+      break;
+    case Mail::alarm:
+      session.blocked_until_ms = std::min(session.blocked_until_ms, load<int64_t>(payload.data()));
+      break;
+    case Mail::invalidation:
+      tracking.deliver_invalidation(&session, session.id, payload);
+      break;
+    case Mail::broken_redirect:
+      Tracking::deliver_broken_redirect(session, payload);
+      break;
+    case Mail::lines:
+      session.reply.raw(payload);
+      break;
+    case Mail::kill:
+      session.modes |= kKilled;
+      break;
+  }
+}
+
 }  // namespace
 
 Engine::Engine(shm::Transaction& transaction, const partition::Catalog& catalog, Host& host)
@@ -197,31 +226,13 @@ void Engine::deliver(uint64_t client_id, Mail kind, std::string_view payload) {
     return;
   }
   Session& session = *found->second;
-  switch (kind) {
-    case Mail::push:
-      session.reply.raw(session.reply.resp3() ? ">" : "*");
-      session.reply.raw(payload.substr(1));
-      break;
-    case Mail::reply:
-      if ((session.modes & kMuted) == 0) session.reply.raw(payload);
-      session.modes &= ~(kBlocked | kAwaiting);
-      session.activity.last_active_ms = partition::Keyspace::system_time_ms();
-      break;
-    case Mail::alarm:
-      session.blocked_until_ms = std::min(session.blocked_until_ms, load<int64_t>(payload.data()));
-      break;
-    case Mail::invalidation:
-      tracking_.deliver_invalidation(&session, client_id, payload);
-      break;
-    case Mail::broken_redirect:
-      Tracking::deliver_broken_redirect(session, payload);
-      break;
-    case Mail::lines:
-      session.reply.raw(payload);
-      break;
-    case Mail::kill:
-      session.modes |= kKilled;
-      break;
+  const size_t reply_size = session.reply.buffer().size();
+  try {
+    open_mail(session, tracking_, kind, payload);
+  } catch (const std::bad_alloc&) {
+    session.reply.buffer().truncate(reply_size);
+    session.lacked_memory = true;
+    session.modes |= kKilled;
   }
   host_.wake(session);
 }

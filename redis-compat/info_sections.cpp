@@ -156,6 +156,7 @@ void write_stats_info(Info& info) {
   info.field("expired_subkeys", totals(&Census::expired_parts));
   info.field("expired_keys", totals(&Census::expired));
   info.field("evicted_keys", totals(&Census::evicted));
+  info.field("evicted_clients", totals(&Statistics::evicted_clients));
   info.field("evicted_scripts", totals(&Statistics::evicted_scripts));
   info.field("keyspace_hits", totals(&Census::hits));
   info.field("keyspace_misses", totals(&Census::misses));

@@ -43,6 +43,7 @@ struct ServerState {
     alignas(shm::kCacheLineBytes) uint64_t received;  // connections, since the server started
     uint64_t open;
     uint64_t migration_sockets;
+    uint64_t client_bytes;  // in its connections' buffers
   };
   static constexpr shm::Offset kPublished = 1;
 

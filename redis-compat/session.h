@@ -59,6 +59,10 @@ struct CommandQueue {
   std::vector<Queued> commands;
   std::vector<size_t> word_sizes;
   std::string bytes;
+
+  [[nodiscard]] size_t size_bytes() const {
+    return commands.size() * sizeof(Queued) + word_sizes.size() * sizeof(size_t) + bytes.size();
+  }
 };
 
 // One client's state, private to the thread that serves it.
@@ -74,7 +78,8 @@ struct Session {
   std::shared_ptr<const User> user;
   int64_t blocked_until_ms = 0;
   int64_t parked_since_ms = 0;
-  bool attached = false;  // it can read and write the store itself, so access control has no meaning for it
+  bool attached = false;       // it can read and write the store itself, so access control has no meaning for it
+  bool lacked_memory = false;  // why it is kKilled
 
   TrackingOptions tracking;
   CommandQueue queue;

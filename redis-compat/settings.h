@@ -59,6 +59,8 @@ struct Settings {
   OutputBufferLimit replica_output_limit = {256 << 20, 64 << 20, 60};
   OutputBufferLimit pubsub_output_limit = {32 << 20, 8 << 20, 60};
   uint64_t client_query_buffer_limit_bytes = 1 << 30;
+  uint64_t maxmemory_clients = 0;
+  bool maxmemory_clients_is_percent = false;  // Of `maxmemory`. Otherwise it is in bytes.
   uint64_t proto_max_bulk_len = 512 << 20;
 
   // The HTTP admin endpoint.

@@ -36,6 +36,7 @@ struct Statistics {
   uint64_t writes;
   uint64_t error_replies;
   uint64_t evicted_scripts;
+  uint64_t evicted_clients;
   uint64_t query_limit_disconnections;
   uint64_t output_limit_disconnections;
   uint64_t command_denials;

@@ -7,6 +7,7 @@ namespace shmdis::resp {
 
 void Buffer::grow(size_t size) {
   const size_t used = this->size();
+  if (used + size > most_bytes_) throw std::bad_alloc();
   auto consumed = static_cast<size_t>(begin_ - storage_);
   if (consumed > 0 && consumed >= used) {
     std::memcpy(storage_, begin_, used);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <cstdlib>
 #include <string_view>
 #include <utility>
@@ -8,7 +9,8 @@
 
 namespace shmdis::resp {
 
-// Bytes that are appended at the back and consumed from the front. Growing throws std::bad_alloc.
+// Bytes that are appended at the back and consumed from the front. Growing throws std::bad_alloc if the system or
+// the buffer's limit refuses.
 class Buffer {
  public:
   Buffer() = default;
@@ -22,6 +24,9 @@ class Buffer {
   [[nodiscard]] bool empty() const { return begin_ == end_; }
   [[nodiscard]] size_t capacity() const { return static_cast<size_t>(limit_ - storage_); }
   [[nodiscard]] size_t room() const { return static_cast<size_t>(limit_ - end_); }
+  // The limit stays with the buffer when its bytes are swapped.
+  [[nodiscard]] size_t most_bytes() const { return most_bytes_; }
+  void set_most_bytes(size_t most_bytes) { most_bytes_ = most_bytes; }
 
   // Returns where to write up to `size` bytes. Call `extend_to` with the end of what was written.
   [[gnu::always_inline]] char* reserve(size_t size) {
@@ -55,6 +60,7 @@ class Buffer {
   char* limit_ = nullptr;
   char* begin_ = nullptr;
   char* storage_ = nullptr;
+  size_t most_bytes_ = SIZE_MAX;
 };
 
 }  // namespace shmdis::resp

@@ -149,6 +149,7 @@ std::string Parser::parse(std::string_view input, const Limits& limits, Batch& b
         if (requests == 0) {
           checked_bytes_ = static_cast<size_t>(at - start);
           missing_words_ = static_cast<size_t>(count - index);
+          announced_words_ = static_cast<size_t>(count);
         }
         break;
       }

@@ -49,6 +49,8 @@ class Parser {
   // Replaces the batch with the requests at the start of the input. If there are none because the input is malformed,
   // returns Redis's description of the fault; otherwise an empty string.
   std::string parse(std::string_view input, const Limits& limits, Batch& batch);
+  // How many words of an unfinished request have come.
+  [[nodiscard]] size_t waiting_words() const { return missing_words_ == 0 ? 0 : announced_words_ - missing_words_; }
 
  private:
   class Reader;
@@ -56,6 +58,7 @@ class Parser {
   // Of an unfinished request at the start of the input: how much is known to be sound, and how many words remain.
   size_t checked_bytes_ = 0;
   size_t missing_words_ = 0;
+  size_t announced_words_ = 0;
 };
 
 }  // namespace shmdis::resp

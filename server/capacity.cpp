@@ -108,6 +108,10 @@ Capacity measure_capacity(const std::string& shm_dir, uint64_t held_bytes) {
   return capacity_within(limits, shm_dir, held_bytes);
 }
 
+uint64_t measure_memory_bytes() {
+  return std::min(read_cgroup_limits().memory_bytes.value_or(UINT64_MAX), ::uv_get_total_memory());
+}
+
 std::optional<std::string> check_maxmemory(uint64_t maxmemory_bytes, const Capacity& capacity) {
   if (maxmemory_bytes <= capacity.bytes) return std::nullopt;
   return fmt::format("maxmemory is {}, but {} allows a store of only {} ({} bytes): lower maxmemory, or {}",

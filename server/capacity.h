@@ -36,6 +36,9 @@ Capacity capacity_within(const MachineLimits& limits, const std::string& shm_dir
 // The capacity of a store in `shm_dir`, which need not exist yet.
 Capacity measure_capacity(const std::string& shm_dir, uint64_t held_bytes);
 
+// What the store and the server's processes have between them.
+uint64_t measure_memory_bytes();
+
 // Why `maxmemory_bytes` cannot be honoured, with the remedy, or nullopt if it fits.
 std::optional<std::string> check_maxmemory(uint64_t maxmemory_bytes, const Capacity& capacity);
 

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "server/capacity.h"
 #include "server/log.h"
 #include "server/worker.h"
 
@@ -17,6 +18,13 @@ constexpr size_t kEagerSendBytes = 128 * 1024;
 constexpr size_t kKeptOutputBytes = 1024 * 1024;
 constexpr uint64_t kMostUnauthenticatedInputBytes = 1024 * 1024;
 constexpr uint64_t kMostUnauthenticatedOutputBytes = 64 * 1024;
+// What it takes to run a request, for each of its words.
+constexpr size_t kWordOverheadBytes = sizeof(std::string_view) + sizeof(uint64_t);
+
+constexpr std::string_view kQueryLimitError =
+    "-ERR Closing the connection: its input passed client-query-buffer-limit\r\n";
+constexpr std::string_view kEvictionError =
+    "-OOM Closing the connection: it needs more memory than clients may have (see maxmemory-clients)\r\n";
 
 int64_t now_ms() { return partition::Keyspace::system_time_ms(); }
 
@@ -39,7 +47,8 @@ void Connection::on_socket_event(int status, int events) {
   worker_.resume_soon(*this);
 }
 
-void Connection::receive() {
+void Connection::receive() try {
+  if ((modes & compat::kKilled) != 0) return;
   Workbench& bench = worker_.workbench();
   const bool continues = !input_.empty();
   const size_t most =
@@ -65,11 +74,14 @@ void Connection::receive() {
   const compat::Settings& settings = engine_.settings();
   const uint64_t limit =
       engine_.access().must_log_in(*this) ? kMostUnauthenticatedInputBytes : settings.client_query_buffer_limit_bytes;
-  if (input_.size() + queue.bytes.size() > limit) {
+  if (input_.size() + queue.size_bytes() > limit) {
     log_warning("Closing client id={} addr={}, which passed the query buffer limit", id, labels.address);
     count(engine_.statistics().query_limit_disconnections);
+    last_error_ = kQueryLimitError;
     modes |= compat::kKilled;
   }
+} catch (const std::bad_alloc&) {
+  evict();
 }
 
 size_t Connection::run_requests(std::string_view input) {
@@ -77,6 +89,7 @@ size_t Connection::run_requests(std::string_view input) {
   resp::Buffer& output = reply.buffer();
   if (output.capacity() == 0 && bench.spare_outputs > 0) output.swap(bench.outputs[--bench.spare_outputs]);
   engine_.refresh();
+  output.set_most_bytes(activity.no_evict ? SIZE_MAX : worker_.client_memory().limit_bytes());
   size_t used = 0;
   size_t requests_run = 0;
   while (used < input.size() && (modes & compat::kHalted) == 0) {
@@ -123,6 +136,30 @@ void Connection::send() {
   if (!output.empty()) activity.last_active_ms = now_ms();
 }
 
+// After the replies that it is owed, if the socket takes them all at once.
+void Connection::send_last_error() {
+  for (const std::string_view bytes : {reply.buffer().view(), last_error_}) {
+    if (::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) != std::ssize(bytes)) return;
+  }
+}
+
+void Connection::count_memory() {
+  const size_t held_bytes =
+      (modes & compat::kKilled) != 0 || closed_
+          ? 0
+          : input_.size() + parser_.waiting_words() * kWordOverheadBytes + queue.size_bytes() + reply.buffer().size();
+  if (held_bytes == held_bytes_) return;
+  const size_t old_bytes = std::exchange(held_bytes_, held_bytes);
+  worker_.client_memory().change(old_bytes, held_bytes);
+  if (held_bytes > old_bytes) worker_.evict_clients();
+}
+
+void Connection::evict() {
+  lacked_memory = true;
+  modes |= compat::kKilled;
+  count_memory();
+}
+
 void Connection::enforce_output_limit() {
   const compat::Settings& settings = engine_.settings();
   compat::OutputBufferLimit limit =
@@ -136,7 +173,7 @@ void Connection::enforce_output_limit() {
     if (over_soft_limit_since_ms_ == 0) over_soft_limit_since_ms_ = now_ms();
     over |= static_cast<uint64_t>(now_ms() - over_soft_limit_since_ms_) / 1000 > limit.soft_seconds;
   }
-  if (!over || (modes & compat::kKilled) != 0) return;
+  if (!over || (modes & compat::kKilled) != 0) return count_memory();
   log_warning("Closing client id={} addr={}, which passed its output buffer limit", id, labels.address);
   count(engine_.statistics().output_limit_disconnections);
   modes |= compat::kKilled;
@@ -150,7 +187,7 @@ void Connection::settle() {
   activity.spare_input_bytes = input_.room();
   compat::Engine::publish_activity(*this);
   send();
-  if (!output.empty() || over_soft_limit_since_ms_ != 0) enforce_output_limit();
+  !output.empty() || over_soft_limit_since_ms_ != 0 ? enforce_output_limit() : count_memory();
   engine_.publish_output(*this);
 
   const bool parked = (modes & compat::kParked) != 0;
@@ -201,7 +238,11 @@ void Connection::on_timer() {
 
 void Connection::resume() {
   if (closed_) return;
-  if (!input_.empty()) input_.consume(run_requests(input_.view()));
+  try {
+    if (!input_.empty()) input_.consume(run_requests(input_.view()));
+  } catch (const std::bad_alloc&) {
+    evict();
+  }
   settle();
 }
 
@@ -227,6 +268,14 @@ void Connection::check_timeouts(int64_t now_ms) {
 
 void Connection::close() {
   if (std::exchange(closed_, true)) return;
+  if (lacked_memory) {
+    log_warning("Closing client id={} addr={}, as clients may hold only {} (see maxmemory-clients)", id, labels.address,
+                describe_size(worker_.client_memory().limit_bytes()));
+    count(engine_.statistics().evicted_clients);
+    last_error_ = kEvictionError;
+  }
+  if (!last_error_.empty()) send_last_error();
+  count_memory();
   close_handle(reinterpret_cast<uv_handle_t*>(&poll_));
   worker_.note_closed();
   leave_engine();

@@ -34,8 +34,12 @@ class Connection final : public compat::Session {
   [[nodiscard]] int descriptor() const { return socket_.get(); }
   // Once a second.
   void check_timeouts(int64_t now_ms);
-  // Marks the session as killed if it has more unsent output than it may.
+  // Marks the session as killed if it has more unsent output than it may, and evicts clients if need be.
   void enforce_output_limit();
+  // What evicting it would free.
+  [[nodiscard]] size_t evictable_bytes() const { return activity.no_evict ? 0 : held_bytes_; }
+  // Marks the session as killed, for lack of memory.
+  void evict();
   // The worker is told once the connection can be destroyed.
   void close();
 
@@ -54,6 +58,8 @@ class Connection final : public compat::Session {
   size_t run_requests(std::string_view input);
   void refuse(std::string_view fault);
   void send();
+  void count_memory();
+  void send_last_error();
   void settle();
   void start_timer(int64_t delay_ms);
   void leave_engine();
@@ -66,6 +72,8 @@ class Connection final : public compat::Session {
   shm::Descriptor socket_;
   resp::Buffer input_;
   resp::Parser parser_;
+  size_t held_bytes_ = 0;        // as the worker's ClientMemory has it
+  std::string_view last_error_;  // why it was killed, if it is to be told
   int polled_events_ = 0;
   bool input_ended_ = false;
   bool closed_ = false;

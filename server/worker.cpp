@@ -146,6 +146,16 @@ void Worker::destroy(Connection& connection) {
   connections_.erase(&connection);
 }
 
+void Worker::evict_clients() {
+  while (client_memory_.is_exceeded() && !connections_.empty()) {
+    const auto held_bytes = [](const auto& entry) { return entry.second->evictable_bytes(); };
+    Connection& largest = *std::ranges::max_element(connections_, {}, held_bytes)->second;
+    if (largest.evictable_bytes() == 0) return;
+    largest.evict();
+    if (!std::exchange(largest.awaits_resume, true)) woken_.push_back(&largest);
+  }
+}
+
 void Worker::answer_doorbell() {
   char rings[256];
   std::ignore = read(doorbells_[engine_.transaction().slot_index()].get(), rings, sizeof rings);
@@ -179,6 +189,8 @@ void Worker::resume_woken() {
 
 void Worker::tick() {
   const bool more = engine_.do_housekeeping();
+  client_memory_.review();
+  evict_clients();
   const int64_t now_ms = engine_.keyspace().now_ms();
   if (std::abs(now_ms - timeouts_checked_ms_) >= kTimeoutCheckMs) {
     timeouts_checked_ms_ = now_ms;
@@ -199,7 +211,10 @@ void Worker::ring(uint32_t slot_index) {
   if (slot_index < doorbells_.size()) std::ignore = write(doorbells_[slot_index].get(), "", 1);
 }
 
-void Worker::apply(const compat::Settings& settings) { set_log_level(settings.loglevel); }
+void Worker::apply(const compat::Settings& settings) {
+  set_log_level(settings.loglevel);
+  client_memory_.review();
+}
 
 void Worker::warn(std::string_view message) { log_warning("{}", message); }
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "server/channel.h"
+#include "server/client_memory.h"
 #include "server/connection.h"
 #include "server/errands.h"
 
@@ -23,6 +24,9 @@ class Worker final : private compat::Host {
   [[nodiscard]] uv_loop_t* loop() { return &loop_; }
   [[nodiscard]] compat::Engine& engine() { return engine_; }
   [[nodiscard]] Workbench& workbench() { return *workbench_; }
+  [[nodiscard]] ClientMemory& client_memory() { return client_memory_; }
+  // Closes the connections that hold most, while all of them together hold too much.
+  void evict_clients();
   void note_exchange(const Connection* connection, size_t requests);
   // Has the connection resumed before the worker next sleeps.
   void resume_soon(Connection& connection);
@@ -38,6 +42,7 @@ class Worker final : private compat::Host {
   void warn(std::string_view message) override;
   void log(compat::LogLevel level, std::string_view message) override;
   void serve_aside(const compat::Session& running) override;
+  [[nodiscard]] uint64_t spare_bytes() const override { return client_memory_.spare_bytes(); }
   void shut_down() override;
   void call_supervisor() override;
   void repeat(std::function<bool()> attempt) override { errands_->repeat(std::move(attempt)); }
@@ -63,6 +68,7 @@ class Worker final : private compat::Host {
   std::span<const shm::Descriptor> doorbells_;
   compat::Engine engine_;
   const compat::ServerState::WorkerLoad& load_;
+  ClientMemory client_memory_{engine_};
   std::unique_ptr<Workbench> workbench_ = std::make_unique<Workbench>();
   std::unique_ptr<Workbench> second_workbench_;  // for while a busy script's request lies on the first
   std::unordered_map<const Connection*, std::unique_ptr<Connection>> connections_;

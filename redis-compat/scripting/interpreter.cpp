@@ -131,7 +131,7 @@ std::optional<Failure> Interpreter::call(int argument_count, Overseer& overseer)
   overseer_ = &overseer;
   traces_saved_ = false;
   place_.clear();
-  heap_.set_limit(engine_.settings().lua_memory_limit_bytes);
+  heap_.set_limit(std::min(engine_.settings().lua_memory_limit_bytes, engine_.host().spare_bytes()));
   const int status = lua_pcall(lua_, argument_count, 1, kErrorHandler);
   heap_.set_limit(SIZE_MAX);
   if (status == 0) [[likely]] {
@@ -150,7 +150,7 @@ Failure Interpreter::failure_for(int status) {
   }
   if (status == LUA_ERRMEM || status < 0) {
     collect_garbage();
-    return {"ERR not enough memory: the script passed 'lua-memory-limit'"};
+    return {"ERR not enough memory: the script passed 'lua-memory-limit', or what the server can spare"};
   }
   switch (lua_type(lua_, -1)) {
     case LUA_TTABLE: {

@@ -64,6 +64,7 @@ void Run::perform(size_t key_count) {
     interpreter_.set_keys_and_arguments(keys, arguments);
   }
   set_resp3(false);
+  buffers_.reply.buffer().set_most_bytes(call_.reply.buffer().most_bytes());
   const std::optional<Failure> failure = interpreter_.call(kind_ == PeerScripts::kFunction ? 2 : 0, *this);
   call_.session.database = &call_.database;  // a script's SELECT is its own
   if (buffers_.reply.buffer().capacity() > kKeptReplyBytes) buffers_.reply.buffer().release();
