@@ -85,6 +85,7 @@ target_link_libraries(shmdis PRIVATE shmdis_server)
 install(TARGETS shmdis-server shmdis)
 
 add_subdirectory(client)
+add_subdirectory(client/python)
 add_subdirectory(packaging)
 
 if(SHMDIS_TESTS)
@@ -93,7 +94,6 @@ if(SHMDIS_TESTS)
   add_subdirectory(bench EXCLUDE_FROM_ALL)
   # Python cannot load a library that is built with the sanitizers.
   if(NOT SHMDIS_SANITIZE)
-    add_subdirectory(client/python)
     add_subdirectory(tests/python)
   endif()
 endif()

@@ -1,7 +1,7 @@
 // CPython's objects and errors, in C++ terms. Only the stable ABI is used, so one wheel serves every later version.
 #pragma once
 
-#define Py_LIMITED_API 0x030A0000
+#define Py_LIMITED_API 0x030A0000  // NOLINT(readability-identifier-naming)
 #include <Python.h>
 
 #include <new>
