@@ -31,6 +31,9 @@ add_compile_options("$<$<CXX_COMPILER_ID:Clang>:-Wno-ambiguous-reversed-operator
 if(SHMDIS_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
   add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # Tracing comparisons for the fuzzer would make the tests several times slower.
+  add_compile_options(-fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth
+    -fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/tests/unsanitized.txt)
   add_link_options(-fsanitize=address,undefined)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})

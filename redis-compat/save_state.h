@@ -6,7 +6,7 @@
 namespace shmdis::compat {
 
 // What happens at a shutdown.
-struct ExitPlan {
+struct alignas(4) ExitPlan {
   bool save = false;
   bool force = false;  // exit even if saving fails
   bool given = true;

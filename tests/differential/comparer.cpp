@@ -78,7 +78,8 @@ class Comparer {
   }
 
   void run() {
-    const std::int64_t length = setting("SHMDIS_TEST_LENGTH", family_.large ? 1000 : 8000);
+    const std::int64_t length =
+        setting("SHMDIS_TEST_LENGTH", (family_.large ? 1000 : 8000) / (SHMDIS_SANITIZED ? 4 : 1));
     // Rounds alternate between RESP2 and RESP3.
     for (int round = 0; sent_ < 2 * length && should_go_on(); ++round) {
       protocol_ = 2 + round % 2;

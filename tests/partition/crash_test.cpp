@@ -156,7 +156,8 @@ TEST_F(Crash, CompactionLosesNothing) {
 TEST_F(Crash, MovingBodiesLosesNothing) {
   for (int index = 0; index < 40; ++index) {
     store_.run([&] {
-      Item hash = store_.item(std::to_string(index));
+      const std::string name = std::to_string(index);
+      Item hash = store_.item(name);
       HashValue(hash).set({"field", std::string(900, 'v')});
     });
   }

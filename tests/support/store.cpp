@@ -13,6 +13,9 @@
 namespace shmdis::test {
 namespace {
 
+// A fork costs ten times as much under the sanitizers.
+constexpr uint64_t kMostSanitizedKills = 7;
+
 using partition::Keyspace;
 
 int64_t clock_ms = ScratchStore::kStartMs;
@@ -169,7 +172,7 @@ void ScratchStore::kill_at_each_step(Operation operation, Operation check, uint6
   };
   const uint64_t steps = attempt(UINT64_MAX);
   EXPECT_GT(steps, 0U) << "the operation changes nothing";
-  const uint64_t kills = std::min(steps, most_kills);
+  const uint64_t kills = std::min(steps, SHMDIS_SANITIZED ? kMostSanitizedKills : most_kills);
   for (uint64_t kill = 1; kill <= kills && !testing::Test::HasFailure(); ++kill) attempt(kill * steps / kills);
   attempt(UINT64_MAX);
 }
