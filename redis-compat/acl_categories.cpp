@@ -31,6 +31,7 @@ constexpr auto kGroupCategories = std::to_array<Categories>({
     find_category("scripting"),
     find_category("connection"),
     0,
+    0,
 });
 static_assert(kGroupCategories.size() == static_cast<size_t>(Group::server) + 1);
 

@@ -103,6 +103,7 @@ enum class Group : uint8_t {
   transactions,
   scripting,
   connection,
+  cluster,
   server,
 };
 

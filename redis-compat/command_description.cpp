@@ -19,9 +19,9 @@ constexpr auto kFlagNames = std::to_array<std::string_view>(
 constexpr auto kKeyFlagNames = std::to_array<std::string_view>(
     {"RO", "RW", "OW", "RM", "access", "update", "insert", "delete", "not_key", "incomplete", "variable_flags"});
 // By Group.
-constexpr auto kGroupNames = std::to_array<std::string_view>({"generic", "string", "bitmap", "hash", "list", "set",
-                                                              "sorted-set", "stream", "hyperloglog", "geo", "pubsub",
-                                                              "transactions", "scripting", "connection", "server"});
+constexpr auto kGroupNames = std::to_array<std::string_view>(
+    {"generic", "string", "bitmap", "hash", "list", "set", "sorted-set", "stream", "hyperloglog", "geo", "pubsub",
+     "transactions", "scripting", "connection", "cluster", "server"});
 
 std::vector<std::string> names_of_bits(uint32_t bits, Names names, std::string_view prefix = "") {
   std::vector<std::string> found;

@@ -89,7 +89,9 @@ size_t Engine::run(Session& session, const resp::Batch& batch) {
   while (done < count && session.reply.buffer().size() < most_reply_bytes) {
     const Request& request = requests_[done];
     if (session.modes == 0 && request.command != nullptr) [[likely]] {
-      perform(session, request);
+      perform(session, request, false);
+    } else if (session.modes == kClustered && request.command != nullptr) {
+      perform_screened(session, request);
     } else if ((session.modes & kHalted) == 0) {
       (session.modes & kClientModes) != 0 ? screen_with_client_modes(session, request) : screen(session, request);
     } else {
@@ -153,10 +155,11 @@ void Engine::note_large_reply(Session& session, const Request& request) {
                          elapsed);
 }
 
-[[gnu::always_inline]] inline void Engine::attempt(Session& session, const Request& request) {
+[[gnu::always_inline]] inline void Engine::attempt(Session& session, const Request& request, bool has_modes) {
   const Command& command = *request.command;
   const size_t reply_size = session.reply.buffer().size();
   if (command.key_shape >= KeyShape::range && request.words.size() > 2) lock_keys(session, request);
+  if (has_modes && (session.modes & kClustered) != 0 && is_redirected(session, request)) return;
   invoke(session, session.reply, request, Call::Caller::client);
   if ((session.modes & kTracking) != 0) [[unlikely]] {
     tracking_.ran(session, command, request.words);
@@ -169,14 +172,14 @@ void Engine::note_large_reply(Session& session, const Request& request) {
   count(statistics().commands[command.id].calls);
 }
 
-[[gnu::always_inline]] inline void Engine::perform(Session& session, const Request& request) {
+[[gnu::always_inline]] inline void Engine::perform(Session& session, const Request& request, bool has_modes) {
   const size_t reply_size = session.reply.buffer().size();
   try {
     const partition::Account& account = *session.database->account;
     if (shm::peek(account.budget.used_pages) > account.crowded_pages) [[unlikely]] {
       if (lacks_memory(session, *request.command)) return reject(session, request.command, kOutOfMemory);
     }
-    attempt(session, request);
+    attempt(session, request, has_modes);
   } catch (const CommandError& error) {
     // Caught here too because throwing it again in `recover` would double its cost.
     fail_command(session, *request.command, reply_size, error);
@@ -186,7 +189,7 @@ void Engine::note_large_reply(Session& session, const Request& request) {
 }
 
 void Engine::perform_screened(Session& session, const Request& request) {
-  aside_ ? perform_aside(session, request) : perform(session, request);
+  aside_ ? perform_aside(session, request) : perform(session, request, true);
 }
 
 void Engine::commit_with_effects(Session& session, const Command& command, size_t reply_size) {
@@ -257,7 +260,7 @@ void Engine::recover(Session& session, const Request& request, size_t reply_size
       }
       recorder_.discard();
       if (last_attempt_ && (command.flags & (kDenyOom | kRunsOthers)) == 0) transaction_.allow_overdraft();
-      attempt(session, request);
+      attempt(session, request, true);
     } catch (...) {
       failure = std::current_exception();
     }
@@ -327,6 +330,10 @@ bool Engine::run_nested(Session& session, resp::Writer& reply, const Command& co
   try {
     if (settings_.primary && (session.modes & kFromPrimary) == 0) [[unlikely]] {
       if (const std::string_view error = admit_nested_on_replica(command); !error.empty()) return fail_alone(error);
+    }
+    if (cluster_) [[unlikely]] {
+      const std::string error = nested_redirection(session, command, words, caller);
+      if (!error.empty()) return fail_alone(error);
     }
     if (refusing_writes_ && in_script && (command.flags & kWrite) != 0) return fail_alone(kSaveFailedError);
     if (refusable && in_script && over_limit(session)) return fail_alone(kOutOfMemory);

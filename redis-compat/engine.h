@@ -17,6 +17,7 @@
 
 namespace shmdis::compat {
 
+class ClusterGate;
 struct Exchange;
 namespace scripting {
 struct Scripting;
@@ -71,7 +72,8 @@ class Engine {
   // For a host that will run the requests itself: starts fetching their keys, and brings the clock up to date.
   void prefetch(const Session& session, const resp::Batch& batch);
   // Answers a request with an error in place of running it.
-  void reject(Session& session, const Command* command, std::string_view error);
+  // EXEC gets it as the cause of an EXECABORT, unless `as_is`.
+  void reject(Session& session, const Command* command, std::string_view error, bool as_is = false);
   // Ends the wait of a blocked session whose time is up. False if it must be tried again later.
   bool time_out(Session& session);
   // Copies the session's state to where other threads can see it.
@@ -95,6 +97,8 @@ class Engine {
   [[nodiscard]] AccessControl& access() { return access_; }
   [[nodiscard]] RatePolicyCache& rate_policies() { return rate_policies_; }
   scripting::Scripting& scripting();
+  // Null unless cluster mode is on.
+  [[nodiscard]] ClusterGate* cluster() const { return cluster_.get(); }
   [[nodiscard]] Host& host() const { return host_; }
   [[nodiscard]] bool is_guest() const { return is_guest_identity(transaction_.identity()); }
   [[nodiscard]] const CommandTable& commands() const { return commands_; }
@@ -158,9 +162,10 @@ class Engine {
 
   // engine.cpp
   void prepare(const Session& session, const resp::Batch& batch);
-  void perform(Session& session, const Request& request);
+  // Unless `has_modes`, the session is known to have none.
+  void perform(Session& session, const Request& request, bool has_modes);
   void perform_screened(Session& session, const Request& request);
-  void attempt(Session& session, const Request& request);
+  void attempt(Session& session, const Request& request, bool has_modes);
   void undo(Session& session, size_t reply_size);
   void fail_command(Session& session, const Command& command, size_t reply_size, const CommandError& error);
   void recover(Session& session, const Request& request, size_t reply_size);
@@ -190,6 +195,13 @@ class Engine {
   // Parks the session if a command with these flags must wait.
   bool held_by_pause(Session& session, uint32_t flags);
   void take_up_pause(const Pause& pause);
+
+  // engine_cluster.cpp
+  void take_up_cluster_mode();
+  // Both reject the request if they return true. The first runs inside its transaction, and then undoes that.
+  bool is_redirected(Session& session, const Request& request);
+  bool is_redirected_from_queue(Session& session, const Request& request);
+  std::string nested_redirection(const Session& session, const Command& command, Words words, Call::Caller caller);
 
   // engine_guests.cpp
   void bury_dead();
@@ -236,6 +248,7 @@ class Engine {
   Tracking tracking_{*this};
   Recorder recorder_{*this};
   RatePolicyCache rate_policies_;
+  std::shared_ptr<ClusterGate> cluster_;
   Pause pause_;
   int64_t buried_ms_ = 0;
   uint64_t mourned_deaths_ = 0;

@@ -38,6 +38,7 @@ void Engine::screen(Session& session, const Request& request) {
     return writes_on_replica ? write_on_replica(session, request) : perform_screened(session, request);
   }
 
+  if ((session.modes & kClustered) != 0 && !aside_ && is_redirected_from_queue(session, request)) return;
   if (over_limit(session) && (command.flags & kDenyOom) != 0 &&
       session.database->account->policy == partition::Policy::noeviction) {
     return reject(session, &command, kOutOfMemory);
@@ -91,7 +92,7 @@ bool Engine::lacks_memory(const Session& session, const Command& command) {
   return (flags & kDenyOom) != 0 && over_limit(session);
 }
 
-void Engine::reject(Session& session, const Command* command, std::string_view error) {
+void Engine::reject(Session& session, const Command* command, std::string_view error, bool as_is) {
   if (command != nullptr) count(statistics().commands[command->id].rejected_calls);
   if (command == nullptr || !is_exec(*command)) {
     if ((session.modes & kInMulti) != 0) session.modes |= kMultiFailed;
@@ -100,6 +101,7 @@ void Engine::reject(Session& session, const Command* command, std::string_view e
   drop_queue(session);
   std::move(session.watched.begin(), session.watched.end(), std::back_inserter(abandoned_watches_));
   session.watched.clear();
+  if (as_is) return reply_error(session.reply, error);
   if (error.starts_with("ERR ")) error.remove_prefix(4);
   reply_error(session.reply, fmt::format("EXECABORT Transaction discarded because of: {}", error));
 }

@@ -29,6 +29,8 @@ void Engine::screen_with_client_modes(Session& session, const Request& request) 
 
   if (muted && (session.modes & kMuted) != 0) session.reply.buffer().truncate(reply_size);
   if (muted && !peer_.mailbox.empty()) deliver_mail();
+  const bool is_asking = request.command != nullptr && request.command->name == "asking";
+  if ((session.modes & (kParked | kInMulti)) == 0 && !is_asking) session.modes &= ~kAsking;
   if ((session.modes & kParked) != 0) {
     session.modes = (session.modes & ~kSkipReply) | skips;
   } else if ((session.modes & kInMulti) == 0 && session.tracking.caching_given && !is_client_command(request.command)) {

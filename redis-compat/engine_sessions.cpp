@@ -98,6 +98,7 @@ void Engine::reload() {
     state_.link.wanted = static_cast<bool>(settings_.primary);
   });
   take_up_role();
+  take_up_cluster_mode();
   notified_classes_ = settings_.notify_keyspace_events;
   keyspace_.observe_events(notified_classes_ != 0);
   recorder_.reload();
@@ -130,6 +131,7 @@ void Engine::connect(Session& session, int descriptor) {
   if (pause_.in_force()) session.modes |= kMayPause;
   if (refusing_writes_) session.modes |= kSaveFailed;
   if (settings_.primary) session.modes |= kOnReplica;
+  if (cluster_) session.modes |= kClustered;
   sessions_.emplace(session.id, &session);
   count(statistics().connections_received);
   if (aside_) {

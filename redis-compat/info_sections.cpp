@@ -55,7 +55,7 @@ void write_server_info(Info& info) {
   const int64_t uptime_seconds = (info.call.now_ms() - state.started_ms) / 1000;
   info.field("redis_version", kRedisVersion);
   info.field("shmdis_version", SHMDIS_VERSION);
-  info.field("redis_mode", "standalone");
+  info.field("redis_mode", settings.cluster_enabled ? "cluster" : "standalone");
   info.field("os", fmt::format("{} {} {}", +system.sysname, +system.release, +system.machine));
   info.field("arch_bits", 8 * sizeof(void*));
   info.field("multiplexing_api", "epoll");
@@ -248,7 +248,7 @@ void write_latency_info(Info& info) {
   }
 }
 
-void write_cluster_info(Info& info) { info.field("cluster_enabled", 0); }
+void write_cluster_info(Info& info) { info.field("cluster_enabled", info.call.settings().cluster_enabled ? 1 : 0); }
 
 void write_keyspace_info(Info& info) {
   for (const partition::Database* database : info.call.keyspace.databases()) {

@@ -25,8 +25,9 @@ std::vector<std::string_view> redact(const CommandRow& command, Words words) {
     hide_after("auth", 6, 1);
     hide_after("auth2", 6, 2);
   } else if (name == "config|set") {
-    for (const char* secret : {"requirepass", "masterauth", "masteruser", "primaryauth", "primaryuser",
-                               "tls-key-file-pass", "tls-client-key-file-pass", "admin-token"}) {
+    for (const char* secret :
+         {"requirepass", "masterauth", "masteruser", "primaryauth", "primaryuser", "tls-key-file-pass",
+          "tls-client-key-file-pass", "admin-token", "cluster-etcd-password"}) {
       hide_after(secret, 2, 1);
     }
   }

@@ -19,7 +19,8 @@ inline constexpr uint32_t kMostWorkers = 64;
 inline constexpr uint32_t kSupervisorSlot = kMostWorkers;
 inline constexpr uint32_t kAdminSlot = kSupervisorSlot + 1;
 inline constexpr uint32_t kLinkSlot = kAdminSlot + 1;
-inline constexpr uint32_t kSaverSlot = kLinkSlot + 1;
+inline constexpr uint32_t kClusterSlot = kLinkSlot + 1;
+inline constexpr uint32_t kSaverSlot = kClusterSlot + 1;
 inline constexpr uint32_t kFirstGuestSlot = kSaverSlot + 1;
 
 // A guest is a thread of an application that has attached to the store. A slot's index will do as the identity.

@@ -22,10 +22,12 @@ inline constexpr uint32_t kUnauthenticated = 1U << 0;
 inline constexpr uint32_t kInMulti = 1U << 1;
 inline constexpr uint32_t kMultiFailed = 1U << 2;  // a command could not be queued, so EXEC will refuse
 inline constexpr uint32_t kSubscribed = 1U << 3;
-inline constexpr uint32_t kBlocked = 1U << 4;      // waiting for a key; its reply will come by mail
-inline constexpr uint32_t kParked = 1U << 5;       // its next command could not start, and should be offered again soon
-inline constexpr uint32_t kClosing = 1U << 6;      // to be closed once its replies have gone
-inline constexpr uint32_t kKilled = 1U << 7;       // to be closed at once
+inline constexpr uint32_t kBlocked = 1U << 4;  // waiting for a key; its reply will come by mail
+inline constexpr uint32_t kParked = 1U << 5;   // its next command could not start, and should be offered again soon
+inline constexpr uint32_t kClosing = 1U << 6;  // to be closed once its replies have gone
+inline constexpr uint32_t kKilled = 1U << 7;   // to be closed at once
+inline constexpr uint32_t kClustered = 1U << 8;
+inline constexpr uint32_t kAsking = 1U << 9;       // for one command, or one transaction
 inline constexpr uint32_t kRestricted = 1U << 19;  // its user may not do everything
 inline constexpr uint32_t kMonitoring = 1U << 16;
 inline constexpr uint32_t kPaused = 1U << 20;  // parked by CLIENT PAUSE
@@ -40,7 +42,7 @@ inline constexpr uint32_t kSaveFailed = 1U << 28;  // so writes are refused
 inline constexpr uint32_t kOnReplica = 1U << 14;
 inline constexpr uint32_t kFromPrimary = 1U << 15;  // the session through which a replica applies its changes
 inline constexpr uint32_t kMuted = kReplyOff | kSkipReply;
-inline constexpr uint32_t kClientModes = kMuted | kSkipNextReply | kNoTouch | kTracking | kMayPause;
+inline constexpr uint32_t kClientModes = kMuted | kSkipNextReply | kNoTouch | kTracking | kMayPause | kAsking;
 // While any of these is set, the session runs no commands.
 inline constexpr uint32_t kHalted = kBlocked | kAwaiting | kParked | kClosing | kKilled;
 

@@ -123,6 +123,18 @@ struct Settings {
   std::string replica_announce_ip;
   int replica_announce_port = 0;
 
+  // Cluster mode, which `cluster_etcd` implies.
+  bool cluster_enabled = false;
+  std::string cluster_etcd;
+  std::string cluster_name = "default";
+  std::string cluster_etcd_user;
+  std::string cluster_etcd_password;
+  std::string cluster_etcd_ca_file;
+  std::string cluster_etcd_cert_file;
+  std::string cluster_etcd_key_file;
+  std::string cluster_announce_ip;
+  int cluster_announce_port = 0;
+
   // Where a value leaves its packed form.
   uint64_t hash_max_listpack_entries = 512;
   uint64_t hash_max_listpack_value = 64;
@@ -154,6 +166,7 @@ struct Settings {
   // The values given to directives that have no effect here, kept for CONFIG GET.
   NamedValues inert;
 
+  [[nodiscard]] int announced_port() const { return cluster_announce_port != 0 ? cluster_announce_port : port; }
   [[nodiscard]] std::string snapshot_path() const { return dir + "/" + dbfilename; }
 
   // The form in which settings pass between processes. `parse` takes only what `serialize` wrote, and does no I/O.

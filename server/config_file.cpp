@@ -16,6 +16,7 @@
 #include "redis-compat/directives.h"
 #include "redis-compat/text_file.h"
 #include "resp/words.h"
+#include "server/cluster_service.h"
 
 namespace shmdis::server {
 namespace {
@@ -105,6 +106,7 @@ class Loader {
     for (const auto& [directive, place] : places_) {
       if (const Refusal refusal = directive->check_supported(settings_)) fail_at(place, *refusal);
     }
+    complete_cluster_settings(settings_);
     settings_.shm_dir_defaulted = settings_.shm_dir.empty();
     settings_.shm_dir =
         settings_.shm_dir_defaulted ? default_shm_dir(settings_) : resolve_path(settings_, settings_.shm_dir);

@@ -1,6 +1,7 @@
 #include "server/handover.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

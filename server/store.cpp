@@ -7,6 +7,7 @@
 #include "partition/repartition.h"
 #include "partition/scan.h"
 #include "redis-compat/acl/users.h"
+#include "redis-compat/cluster/cluster_view.h"
 #include "redis-compat/dictionaries.h"
 #include "redis-compat/rdb/snapshot_writer.h"
 #include "redis-compat/replica.h"
@@ -176,6 +177,7 @@ void Store::prepare(Settings settings, bool is_upgrade) {
       begin_run(keyspace, *state_, settings, for_keys.bytes, goes_on);
       if (!is_upgrade) compat::keep_role(keyspace, *state_, settings);
       compat::begin_role(keyspace, *state_, settings);
+      if (!is_upgrade) compat::begin_cluster_run(keyspace, settings);
       compat::store_initial_users(keyspace, settings);
       compat::store_settings(keyspace, *state_, settings);
     });

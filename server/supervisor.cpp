@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "server/admin/admin.h"
+#include "server/cluster_service.h"
 #include "server/link_service.h"
 #include "server/log.h"
 #include "server/worker.h"
@@ -61,6 +62,7 @@ Supervisor::Supervisor(Store& store, Handover& start)
     add({fmt::format("Worker {}", index), 'W', index, [this](shm::Transaction& own) { run_worker(own); }});
   }
   add(link_service(store, doorbells_));
+  if (!start.settings.cluster_etcd.empty()) add(cluster_service(store, doorbells_));
   if (admin_listener_) {
     add(admin_service(store.catalog(), admin_listener_->socket, start.settings.admin_token));
     log_notice("The admin page is at http://{}/", admin_listener_->address);

@@ -9,6 +9,7 @@
 
 #include "redis-compat/check.h"
 #include "server/capacity.h"
+#include "server/cluster_tool.h"
 #include "server/upgrade.h"
 #include "shm/audit.h"
 
@@ -24,6 +25,9 @@ constexpr std::string_view kUsage = R"(Usage:
   shmdis destroy DIR      remove a store that is not in use, and free its memory
   shmdis upgrade DIR [PROGRAM]
                           move a store's running server to PROGRAM (default: the shmdis-server beside this shmdis)
+  shmdis cluster status | rebalance | drain NODE | forget NODE [--yes]
+                          look after a cluster, through any member: [--host HOST] [--port PORT] [--user USER], with the
+                          password in REDISCLI_AUTH
   shmdis --version | --help
 )";
 
@@ -90,6 +94,7 @@ void upgrade(const std::vector<std::string>& operands) {
 }
 
 int run(std::string_view action, const std::vector<std::string>& operands) {
+  if (action == "cluster" && run_cluster_tool(operands)) return EXIT_SUCCESS;
   if (action == "list") {
     list(operands);
   } else if (action == "check" && operands.size() == 1) {

@@ -209,6 +209,7 @@ void Worker::tick() {
 
 void Worker::ring(uint32_t slot_index) {
   if (slot_index < doorbells_.size()) std::ignore = write(doorbells_[slot_index].get(), "", 1);
+  if (slot_index == compat::kClusterSlot) engine_.transaction().segment().ring_doorbell(slot_index);
 }
 
 void Worker::apply(const compat::Settings& settings) {

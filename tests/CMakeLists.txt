@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED)
-pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 
 # Tests spend their time in the product, so their own code is compiled for build speed.
 add_compile_options(-O0)
@@ -29,6 +28,7 @@ add_suite(resp shmdis_resp)
 add_suite(redis-compat shmdis_compat)
 add_suite(server shmdis_server)
 add_suite(client libshmdis)
+add_suite(cluster shmdis_cluster libshmdis)
 add_suite(integration)
 add_suite(differential)
 target_compile_definitions(integration-tests PRIVATE SHMDIS_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
@@ -36,6 +36,8 @@ target_compile_definitions(differential-tests PRIVATE SHMDIS_SOURCE_DIRECTORY="$
 target_compile_definitions(client-tests PRIVATE
   SHMDIS_SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}" SHMDIS_LIBRARY="$<TARGET_FILE:libshmdis>"
   SHMDIS_LIBRARY_DIRECTORY="$<TARGET_FILE_DIR:libshmdis>")
+target_compile_definitions(cluster-tests PRIVATE SHMDIS_BUILD_DIRECTORY="${PROJECT_BINARY_DIR}")
+add_dependencies(cluster-tests shmdis-server shmdis)
 add_dependencies(client-tests shmdis-server shmdis)
 add_dependencies(server-tests shmdis-server)
 add_dependencies(integration-tests shmdis-server shmdis)

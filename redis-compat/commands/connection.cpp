@@ -21,7 +21,9 @@ void ping(Call& call) {
 void echo(Call& call) { call.reply.bulk(call[1]); }
 
 void select(Call& call) {
-  const partition::Database& database = call.database_numbered(to_database_index(call, call[1]));
+  const int64_t index = to_database_index(call, call[1]);
+  if (index != 0 && call.settings().cluster_enabled) fail("ERR SELECT is not allowed in cluster mode");
+  const partition::Database& database = call.database_numbered(index);
   call.engine.effects().set(call.session.database, &database);
   call.reply.ok();
 }
@@ -65,7 +67,9 @@ void describe_server(const Call& call) {
   reply.bulk(kRedisVersion);
   reply.field("proto", reply.resp3() ? 3 : 2);
   reply.field("id", static_cast<int64_t>(call.session.id));
-  for (const std::string_view word : {"mode", "standalone", "role"}) reply.bulk(word);
+  for (const std::string_view word : {"mode", call.settings().cluster_enabled ? "cluster" : "standalone", "role"}) {
+    reply.bulk(word);
+  }
   reply.bulk(call.settings().primary ? "replica" : "master");
   reply.bulk("modules");
   reply.array(0);

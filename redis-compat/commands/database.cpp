@@ -34,6 +34,7 @@ void flushall(Call& call) {
 }
 
 void swapdb(Call& call) {
+  if (call.settings().cluster_enabled) fail("ERR SWAPDB is not allowed in cluster mode");
   const int64_t first = to_database_index(call, call[1], "ERR invalid first DB index");
   const int64_t second = to_database_index(call, call[2], "ERR invalid second DB index");
   fail_if_refused([&] { call.keyspace.swap(call.database_numbered(first), call.database_numbered(second)); });

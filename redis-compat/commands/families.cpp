@@ -6,6 +6,8 @@ Family acl_commands();
 Family bitmap_commands();
 Family client_commands();
 Family client_mode_commands();
+Family cluster_commands();
+Family cluster_host_commands();
 Family command_commands();
 Family config_commands();
 Family connection_commands();
@@ -53,6 +55,8 @@ std::vector<Family> all_families() {
       bitmap_commands(),
       client_commands(),
       client_mode_commands(),
+      cluster_commands(),
+      cluster_host_commands(),
       command_commands(),
       config_commands(),
       connection_commands(),

@@ -115,6 +115,7 @@ void copy(Call& call) {
 }
 
 void move(Call& call) {
+  if (call.settings().cluster_enabled) fail("ERR MOVE is not allowed in cluster mode");
   const partition::Database& database = to_database(call, call[2]);
   if (&database == &call.database) fail(kSameKey);
   Item source = call.write(1);

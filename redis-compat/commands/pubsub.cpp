@@ -1,3 +1,4 @@
+#include "redis-compat/cluster/agent_mail.h"
 #include "redis-compat/engine.h"
 #include "redis-compat/glob.h"
 #include "redis-compat/subscriptions.h"
@@ -40,6 +41,9 @@ void unsubscribe_from(Call& call) {
 
 template <Topic kTopic>
 void publish_to(Call& call) {
+  if (kTopic == Topic::channel && call.engine.cluster() != nullptr) {
+    tell_agent(call, AgentOrder::Kind::publish, call.words.subspan(1));
+  }
   call.reply.integer(static_cast<int64_t>(publish(call.engine, kTopic, call[1], call[2])));
 }
 

@@ -1,4 +1,5 @@
 // Rate limits.
+#include "redis-compat/cluster/agent_mail.h"
 #include "redis-compat/engine.h"
 #include "redis-compat/limits/range.h"
 #include "redis-compat/limits/throttle.h"
@@ -29,11 +30,16 @@ void forget_copies_on_undo(const Call& call) {
   call.engine.effects().on_undo([&engine = call.engine] { engine.rate_policies().forget(); });
 }
 
+// In a cluster, the reply comes once every host has the change.
+void reply_when_shared(const Call& call, std::string_view reply) {
+  if (!ask_agent(call, AgentOrder::Kind::share_policies, {&reply, 1})) call.reply.raw(reply);
+}
+
 void set_policy(Call& call) {
   const int64_t burst = sole_option(call.options(5), "burst").value_or(0);
   store_rate_policy(call.keyspace, call[1], make_rate_policy(call[2], to_integer(call[3]), to_integer(call[4]), burst));
   forget_copies_on_undo(call);
-  call.reply.ok();
+  reply_when_shared(call, "+OK\r\n");
 }
 
 void get_policy(Call& call) {
@@ -54,7 +60,9 @@ void list_policies(Call& call) {
   for (const auto& [name, policy] : policies) call.reply.bulk(name);
 }
 
-void delete_policy(Call& call) { call.reply.integer(remove_rate_policy(call.keyspace, call[1]) ? 1 : 0); }
+void delete_policy(Call& call) {
+  reply_when_shared(call, remove_rate_policy(call.keyspace, call[1]) ? ":1\r\n" : ":0\r\n");
+}
 
 void hit(Call& call) {
   const int64_t cost = in_range("cost", sole_option(call.options(3), "cost").value_or(1), 0, RatePolicy::kMostAmount);

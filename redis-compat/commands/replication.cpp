@@ -25,6 +25,7 @@ void role(Call& call) {
 }
 
 void replicaof(Call& call) {
+  if (call.settings().cluster_enabled) fail("ERR REPLICAOF not allowed in cluster mode.");
   Engine& engine = call.engine;
   const LinkState& link = engine.state().link;
   Settings settings = load_settings(call.keyspace, engine.state());

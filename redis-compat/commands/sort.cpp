@@ -42,6 +42,17 @@ class Lookup {
 
   [[nodiscard]] bool names_keys() const { return names_keys_; }
 
+  // In cluster mode, the keys that it names must have a hash tag that leads to the sorted key's slot.
+  void require_same_slot(const Call& call, std::string_view option) const {
+    if (!names_keys_ || !call.settings().cluster_enabled) return;
+    const size_t open = before_.find('{');
+    const size_t close = before_.find('}', open);
+    const bool has_tag = close != std::string_view::npos && close > open + 1;
+    if (has_tag && partition::slot_of(before_) == call.key(1).slot()) return;
+    fail("ERR {} option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots.",
+         option);
+  }
+
   // Calls `use` with the text, if there is any. Returns whether there was.
   bool find(const Call& call, std::string_view element, FunctionRef<void(std::string_view)> use) {
     if (is_element_) use(element);
@@ -94,9 +105,10 @@ struct SortOptions {
         options.next();
       } else if (options.take("by", 1)) {
         unsorted |= !by.emplace(options.next()).names_keys();
+        by->require_same_slot(call, "BY");
         if (by->names_keys()) require_every_key(call, "BY");
       } else if (options.take("get", 1)) {
-        gets.emplace_back(options.next());
+        gets.emplace_back(options.next()).require_same_slot(call, "GET");
         require_every_key(call, "GET");
       } else {
         fail(kSyntaxError);

@@ -1,5 +1,6 @@
 #include "redis-compat/scripting/run.h"
 
+#include "redis-compat/cluster/gate.h"
 #include "redis-compat/engine.h"
 #include "redis-compat/replica.h"
 #include "redis-compat/scripting/replies.h"
@@ -42,6 +43,10 @@ Run::Run(Call& call, Interpreter& interpreter, RunBuffers& buffers, const Progra
       watchdog_(call, kind, program.name),
       kind_(kind),
       read_only_((call.command.flags & kReadOnly) != 0 || (program.flags & kNoWrites) != 0) {
+  if (ClusterGate* gate = call.engine.cluster()) {
+    if ((program.flags & kNoCluster) != 0) fail("ERR Can not run script on cluster, 'no-cluster' flag is set.");
+    gate->begin_script((program.flags & (kUndeclared | kAllowCrossSlotKeys)) == 0);
+  }
   if ((call.session.modes & kOnReplica) != 0 && (program.flags & kUndeclared) == 0) {
     const uint32_t flags = (read_only_ ? 0 : kWrite) | ((program.flags & kAllowStale) != 0 ? kStale : 0);
     if (const std::string_view error = replica_refusal(call.engine, flags); !error.empty()) fail(error);

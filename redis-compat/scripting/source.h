@@ -15,6 +15,8 @@ inline constexpr std::array<std::string_view, 5> kFlagNames = {"no-writes", "all
 inline constexpr uint32_t kNoWrites = 1U << 0;
 inline constexpr uint32_t kAllowOom = 1U << 1;
 inline constexpr uint32_t kAllowStale = 1U << 2;
+inline constexpr uint32_t kNoCluster = 1U << 3;
+inline constexpr uint32_t kAllowCrossSlotKeys = 1U << 4;
 // A script with no such line, which is judged command by command.
 inline constexpr uint32_t kUndeclared = 1U << kFlagNames.size();
 

@@ -1,0 +1,30 @@
+#include "server/cluster_service.h"
+
+#include "cluster/agent.h"
+#include "server/service_host.h"
+
+namespace shmdis::server {
+
+void complete_cluster_settings(compat::Settings& settings) {
+  settings.cluster_enabled |= !settings.cluster_etcd.empty();
+  if (!settings.cluster_enabled) return;
+  settings.databases = 1;
+  if (settings.primary) throw std::runtime_error("`replicaof` is not allowed in cluster mode");
+  if (settings.port == 0) throw std::runtime_error("cluster mode needs a TCP `port`");
+  if (settings.cluster_etcd.empty()) return;
+  if (settings.cluster_name.empty() || settings.cluster_name.find('/') != std::string::npos) {
+    throw std::runtime_error("`cluster-name` must not be empty or have a slash");
+  }
+  cluster::announced_host(settings);
+  const cluster::Etcd checked(settings);
+}
+
+Service cluster_service(const Store& store, std::span<const shm::Descriptor> doorbells) {
+  const auto run = [&store, doorbells](shm::Transaction& transaction) {
+    ServiceHost host(doorbells);
+    cluster::Agent(transaction, store.catalog(), host).run();
+  };
+  return {"The cluster agent", 'G', compat::kClusterSlot, run};
+}
+
+}  // namespace shmdis::server
