@@ -58,8 +58,8 @@ std::string monitor_line(const Call& call) {
   std::string origin = call.session.labels.address;
   if (origin.ends_with(":0")) origin = "unix:" + origin.substr(0, origin.size() - 2);
   const int64_t now_us = duration_cast<microseconds>(std::chrono::system_clock::now().time_since_epoch()).count();
-  std::string line = fmt::format("+{}.{:06} [{} {}]", now_us / 1'000'000, now_us % 1'000'000, call.database.index,
-                                 call.caller == Call::Caller::script ? "lua" : origin);
+  std::string line = fmt::format("+{}.{:06} [{} {}]", now_us / 1'000'000, now_us % 1'000'000,
+                                 call.session.database->index, call.caller == Call::Caller::script ? "lua" : origin);
   for (const std::string_view word : redact(call.command, call.words)) line += " " + resp::quote_word(word);
   return line + "\r\n";
 }

@@ -153,7 +153,8 @@ void Tracking::for_each_prefix_of(std::string_view name, FunctionRef<void(std::s
 }
 
 void Tracking::invalidate_all() {
-  if (registry_.empty()) return;
+  // Notes outlive their trackers for a while, and would come to life if one turned tracking on again.
+  if (registry_.empty() && total(&Partition::tracked_keys) == 0) return;
   engine_.keyspace().lock(table_);
   for (const Partition& partition : table_) forget_keys(partition);
   if (changes_.empty() || changes_.back().name) record({});

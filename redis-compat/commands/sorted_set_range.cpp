@@ -1,6 +1,7 @@
 // Sorted-set commands that take a range. Whether it is given by rank, score or member, it is first turned into ranks.
 #include <cmath>
 
+#include "partition/values/packed_sorted_set.h"
 #include "redis-compat/commands/sorted_set.h"
 #include "redis-compat/index_range.h"
 #include "resp/reals.h"
@@ -113,6 +114,21 @@ struct Query {
   }
 };
 
+// Redis adds the elements one at a time, to a set that starts in the small form unless a range of ranks is too long for
+// it. Those that get in before it outgrows that form lose the sign of a zero score.
+void store_range(Call& call, const Query& query, std::vector<ScoredMember> elements) {
+  using Small = partition::PackedSortedSet;
+  const size_t size = elements.size();
+  const size_t small_size =
+      query.by == By::rank && size > Small::kMostElements ? 0 : std::min(size, Small::kMostElements);
+  for (size_t index = 0; index < small_size; ++index) {
+    ScoredMember& element = elements[query.reversed ? size - 1 - index : index];
+    if (element.member.size() > Small::kMostMemberBytes) break;
+    if (element.score == 0) element.score = 0;
+  }
+  store_elements(call, 1, elements, "zrangestore");
+}
+
 void run_query(Call& call, Query query) {
   const size_t source = query.stores ? 2 : 1;
   query.parse(call.options(source + 3));
@@ -120,7 +136,7 @@ void run_query(Call& call, Query query) {
   Item item = call.read(source, Type::zset);
   const SortedSetValue set(item);
   const RankRange ranks = query.apply_limit(range.in(set));
-  if (query.stores) return store_elements(call, 1, set.elements(ranks), "zrangestore");
+  if (query.stores) return store_range(call, query, set.elements(ranks));
   set.for_each(ranks, query.reversed, ElementsReply(call.reply, ranks.count, query.with_scores));
 }
 

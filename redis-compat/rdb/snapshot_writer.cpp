@@ -93,6 +93,14 @@ void write_own_key(Writer& writer, const Item& item, const compat::Settings& set
   write_aux(writer, kOwnKeyField, field.buffer().view());
 }
 
+// Ends early if the snapshot is cancelled, since FLUSHALL is then waiting.
+void dawdle(const partition::Keyspace& keyspace, std::chrono::microseconds delay) {
+  constexpr std::chrono::microseconds kSlice(10'000);
+  for (; delay.count() > 0 && shm::peek(keyspace.catalog().snapshot.cancelled) == 0; delay -= kSlice) {
+    std::this_thread::sleep_for(std::min(delay, kSlice));
+  }
+}
+
 }  // namespace
 
 uint64_t count_changes(partition::Keyspace& keyspace) {
@@ -146,9 +154,7 @@ WrittenSnapshot write_snapshot(partition::Keyspace& keyspace, const compat::Sett
       write_key(writer, item, snapshot.time_ms());
     }
     ++written.keys;
-    if (settings.rdb_key_save_delay_us > 0) {
-      std::this_thread::sleep_for(std::chrono::microseconds(settings.rdb_key_save_delay_us));
-    }
+    if (settings.rdb_key_save_delay_us > 0) dawdle(keyspace, std::chrono::microseconds(settings.rdb_key_save_delay_us));
   };
   while (snapshot.step(visit)) continue;
   writer.tag(Tag::end);

@@ -131,8 +131,8 @@ void LibraryStore::for_each(FunctionRef<bool(std::string_view)> wanted, Visitor 
   }
 }
 
-const LibraryStore::Callable& LibraryStore::find_function(const Call& call) {
-  const std::string key = lower_case(call[1]);
+const LibraryStore::Callable& LibraryStore::find_function(std::string_view name, bool may_commit) {
+  const std::string key = lower_case(name);
   if (generation_ == shared_.library_generation) {
     if (const auto found = callables_.find(key); found != callables_.end()) return found->second;
   }
@@ -147,7 +147,7 @@ const LibraryStore::Callable& LibraryStore::find_function(const Call& call) {
   const auto function = library.functions().find(key);
   if (function == library.functions().end()) fail("ERR Function not found");
   const Callable& callable = callables_[key] = {shmdis::load<Stamp>(record.data()), &function->second};
-  if (call.caller == Call::Caller::client) engine_.checkpoint();
+  if (may_commit) engine_.checkpoint();
   return callable;
 }
 
@@ -159,7 +159,7 @@ void LibraryStore::spoil(Stamp stamp) {
 }
 
 void LibraryStore::call(Call& call, RunBuffers& buffers) {
-  const Callable& callable = find_function(call);
+  const Callable& callable = find_function(call[1], call.caller == Call::Caller::client);
   const size_t key_count = key_count_of(call, "ERR Bad number of keys provided");
   const Program program{callable.function->name, callable.function->flags, callable.function->reference};
   Run run(call, *interpreter_, buffers, program, PeerScripts::kFunction);

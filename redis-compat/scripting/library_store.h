@@ -30,6 +30,7 @@ class LibraryStore {
   // In order of name.
   void for_each(FunctionRef<bool(std::string_view name)> wanted, Visitor visit);
 
+  uint32_t flags_of(std::string_view function) { return find_function(function, false).function->flags; }
   // FCALL and FCALL_RO.
   void call(Call& call, RunBuffers& buffers);
 
@@ -46,7 +47,7 @@ class LibraryStore {
   // Forgets what may have changed. The store is locked.
   void catch_up(const SystemHash& libraries);
   Library& compiled(std::string_view record);
-  const Callable& find_function(const Call& call);
+  const Callable& find_function(std::string_view name, bool may_commit);
   void spoil(Stamp stamp);
 
   Engine& engine_;

@@ -43,6 +43,43 @@ TEST_F(ClientModes, APauseOfWritesHoldsBackWhateverMayWrite) {
   EXPECT_EQ(admin("KEYS *"), "[queued]");
 }
 
+TEST_F(ClientModes, APauseOfWritesLetsThroughScriptsThatDeclareNoWrites) {
+  const std::string script = "#!lua flags=no-writes\nreturn 1";
+  const std::string digest = admin({"SCRIPT", "LOAD", script}).text;
+  admin({"FUNCTION", "LOAD",
+         "#!lua name=library\nlocal function one() return 1 end redis.register_function('may_write', one) "
+         "redis.register_function{function_name='reads', callback=one, flags={'no-writes'}}"});
+  admin("CLIENT PAUSE 100000 WRITE");
+  EXPECT_EQ(client({"EVAL", script, 0}), 1);
+  EXPECT_EQ(client.pipeline({"MULTI", {"EVALSHA", digest, 0}, "FCALL reads 0", "EXEC"}).back(), "[1, 1]");
+  std::vector<Client> held;
+  for (const Command& command : {Command("FCALL may_write 0"), Command("FCALL unknown 0"), {"EVAL", "return 1", 0}}) {
+    held.emplace_back(server.connect()).send(command);
+  }
+  ASSERT_TRUE(blocked_clients_become(3));
+  admin("CLIENT UNPAUSE");
+  EXPECT_EQ(held[0].read(), 1);
+  EXPECT_EQ(held[1].read(), "-ERR Function not found");
+  EXPECT_EQ(held[2].read(), 1);
+}
+
+TEST_F(ClientModes, ACommandIsCountedWhenItEndsAndSoAreThoseThatItRuns) {
+  const int64_t id = client("CLIENT ID").number();
+  const auto commands = [&] {
+    const std::string line = admin({"CLIENT", "LIST", "ID", id}).text;
+    return std::stoi(line.substr(line.find('=', line.find("tot-cmds")) + 1));
+  };
+  const int before = commands();
+  client.pipeline({"MULTI", {"EVAL", "redis.call('PING')", 0}, "EXEC"});
+  EXPECT_EQ(commands(), before + 4);
+  client.send("BLPOP q 0");
+  ASSERT_TRUE(blocked_clients_become(1));
+  EXPECT_EQ(commands(), before + 4);
+  admin("RPUSH q job");
+  client.read();
+  EXPECT_EQ(commands(), before + 5);
+}
+
 TEST_F(ClientModes, APauseOfEverythingEndsByItself) {
   const auto start = std::chrono::steady_clock::now();
   admin("CLIENT PAUSE 100");

@@ -90,6 +90,14 @@ TEST_F(Monitoring, MonitorSeesOtherWorkers) {
   EXPECT_EQ(a("EXISTS k"), 1);
 }
 
+TEST_F(Monitoring, MonitorShowsAScriptBeforeItsCommands) {
+  EXPECT_EQ(a("MONITOR"), "OK");
+  b({"EVAL", "redis.call('SELECT', 2) redis.call('GET', 'k')", 0});
+  for (const char* part : {R"(] "EVAL")", R"([2 lua] "SELECT" "2")", R"([2 lua] "GET" "k")"}) {
+    EXPECT_TRUE(mentions(a.read().text, part));
+  }
+}
+
 TEST_F(Monitoring, WaitFindsNoReplicas) {
   EXPECT_EQ(a("WAIT 0 0"), 0);
   EXPECT_EQ(a("WAIT 1 5"), 0);

@@ -84,6 +84,18 @@ TEST_F(Tracking, FlushesAndSwapsInvalidateEverythingAndSpareOtherNotes) {
   EXPECT_EQ(server.check().status, 0);
 }
 
+TEST_F(Tracking, AFlushForgetsWhatWasReadBeforeTrackingWasTurnedOff) {
+  cache.pipeline({"CLIENT TRACKING ON", "GET k", "CLIENT TRACKING OFF", "FLUSHALL", "CLIENT TRACKING ON"});
+  writer("SET k v");
+  EXPECT_EQ(pushes(cache), "");
+}
+
+TEST_F(Tracking, GoesByWhatAScriptReadsAndWritesNotWhatItDeclares) {
+  cache.pipeline({"CLIENT TRACKING ON", {"EVAL", "return redis.call('GET', 'read')", 1, "declared"}});
+  writer({"EVAL", "redis.call('MSET', 'declared', 1, 'read', 1)", 0});
+  EXPECT_EQ(pushes(cache), "[invalidate, [read]]");
+}
+
 TEST_F(Tracking, HearsOfExpiryWithNobodyReadingEvenWithNoloop) {
   cache("CLIENT TRACKING ON NOLOOP");
   cache.pipeline({"GET own", "SET own 1", "MULTI", "SET k v PX 20", "GET k", "EXEC"});
