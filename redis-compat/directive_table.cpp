@@ -122,17 +122,6 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("replica-ignore-maxmemory", kBoolean, kField<&S::replica_ignore_maxmemory>).or_named("slave-ignore-maxmemory"),
     acts("replica-read-only", kBoolean, kField<&S::replica_read_only>).or_named("slave-read-only"),
     acts("replica-serve-stale-data", kBoolean, kField<&S::replica_serve_stale_data>).or_named("slave-serve-stale-data"),
-    acts("hash-max-listpack-entries", integer(), kField<&S::hash_max_listpack_entries>)
-        .or_named("hash-max-ziplist-entries"),
-    acts("hash-max-listpack-value", memory(), kField<&S::hash_max_listpack_value>).or_named("hash-max-ziplist-value"),
-    acts("set-max-intset-entries", integer(), kField<&S::set_max_intset_entries>),
-    acts("set-max-listpack-entries", integer(), kField<&S::set_max_listpack_entries>),
-    acts("set-max-listpack-value", integer(), kField<&S::set_max_listpack_value>),
-    acts("zset-max-listpack-entries", integer(), kField<&S::zset_max_listpack_entries>)
-        .or_named("zset-max-ziplist-entries"),
-    acts("zset-max-listpack-value", memory(), kField<&S::zset_max_listpack_value>).or_named("zset-max-ziplist-value"),
-    acts("list-max-listpack-size", integer(INT32_MIN, kIntMax), kField<&S::list_max_listpack_size>)
-        .or_named("list-max-ziplist-size"),
     acts("stream-node-max-bytes", memory(), kField<&S::stream_node_max_bytes>),
     acts("stream-node-max-entries", integer(), kField<&S::stream_node_max_entries>),
     acts("stream-idmp-duration", integer(1, 86400), kField<&S::stream_idmp_duration_seconds>),
@@ -232,6 +221,8 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("enable-debug-command", choice("no, yes, local"), "no").fixed(),
     inert("enable-module-command", choice("no, yes, local"), "no").fixed(),
     inert("enable-protected-configs", choice("no, yes, local"), "no").fixed(),
+    inert("hash-max-listpack-entries", integer(), "512").or_named("hash-max-ziplist-entries"),
+    inert("hash-max-listpack-value", memory(), "64").or_named("hash-max-ziplist-value"),
     inert("hide-user-data-from-log", kBoolean, "no"),
     inert("hz", integer(0, kIntMax), "10"),
     inert("ignore-warnings", kText, ""),
@@ -244,6 +235,7 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("lazyfree-lazy-user-del", kBoolean, "no"),
     inert("lazyfree-lazy-user-flush", kBoolean, "no"),
     inert("list-compress-depth", integer(0, kIntMax), "0"),
+    inert("list-max-listpack-size", integer(INT32_MIN, kIntMax), "-2").or_named("list-max-ziplist-size"),
     inert("locale-collate", kText, ""),
     inert("lookahead", integer(1, kIntMax), "16"),
     inert("max-new-connections-per-cycle", integer(1, 1000), "10"),
@@ -272,6 +264,9 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("replica-priority", integer(0, kIntMax), "100").or_named("slave-priority"),
     inert("sanitize-dump-payload", choice("no, yes, clients"), "no"),
     inert("server-cpulist", kText, "").or_named("server_cpulist").fixed(),
+    inert("set-max-intset-entries", integer(), "512"),
+    inert("set-max-listpack-entries", integer(), "128"),
+    inert("set-max-listpack-value", integer(), "64"),
     inert("set-proc-title", kBoolean, "yes").fixed(),
     inert("shutdown-timeout", integer(0, kIntMax), "10"),
     inert("syslog-facility", choice("user, local0, local1, local2, local3, local4, local5, local6, local7"), "local0")
@@ -296,6 +291,8 @@ constexpr auto kDirectives = std::to_array<Directive>({
     inert("tls-session-cache-timeout", integer(0, kIntMax), "300"),
     inert("tls-session-caching", kBoolean, "yes"),
     inert("vset-force-single-threaded-execution", kBoolean, "no"),
+    inert("zset-max-listpack-entries", integer(), "128").or_named("zset-max-ziplist-entries"),
+    inert("zset-max-listpack-value", memory(), "64").or_named("zset-max-ziplist-value"),
 
     // The same, but left out of Redis's CONFIG GET *.
     inert("aof-disable-auto-gc", kBoolean, "no").hidden(),

@@ -294,7 +294,12 @@ bool Engine::run_nested(Session& session, resp::Writer& reply, const Command& co
                         Call::Caller caller) {
   if (nested_calls_.empty()) {
     effects_.on_undo([this] { end_nesting(false); });
-    effects_.after_commit([this] { end_nesting(true); });
+    effects_.after_commit([this, &session] {
+      for (const NestedCall& call : nested_calls_) {
+        if (call.in_script) ++session.activity.commands;  // those of a MULTI were counted when they were queued
+      }
+      end_nesting(true);
+    });
   }
   if ((session.modes & kRestricted) != 0) [[unlikely]] {
     if (const std::string error = access_.objection(session, command, words, caller); !error.empty()) {
@@ -315,7 +320,7 @@ bool Engine::run_nested(Session& session, resp::Writer& reply, const Command& co
   transaction_.settle();
   const shm::Transaction::Savepoint savepoint = transaction_.savepoint();
   const size_t reply_size = reply.buffer().size();
-  nested_calls_.push_back({command.id, caller != Call::Caller::waker});
+  nested_calls_.push_back({command.id, caller != Call::Caller::waker, in_script});
   const size_t call_index = nested_calls_.size() - 1;
   const Effects::Mark mark = effects_.mark();
   const auto fail_alone = [&](std::string_view error) {

@@ -153,6 +153,7 @@ class Engine {
   struct NestedCall {
     uint16_t command_id;
     bool counted;
+    bool in_script = false;
     bool failed = false;
   };
   struct Lookup {

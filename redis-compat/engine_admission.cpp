@@ -3,6 +3,8 @@
 #include "redis-compat/multi.h"
 #include "redis-compat/replica.h"
 #include "redis-compat/saving.h"
+#include "redis-compat/scripting/scripting.h"
+#include "redis-compat/scripting/source.h"
 
 namespace shmdis::compat {
 namespace {
@@ -14,6 +16,41 @@ uint32_t effective_flags(const Session& session, const Command& command) {
   uint32_t flags = command.flags;
   if (!is_exec(command)) return flags;
   for (const CommandQueue::Queued& queued : session.queue.commands) flags |= queued.command->flags;
+  return flags;
+}
+
+// False too if the script cannot be found or read.
+bool declares_no_writes(Engine& engine, const Command& command, Words words) {
+  uint32_t declared = 0;
+  try {
+    engine.try_transact([&] {
+      if (command.name == "fcall") {
+        declared = engine.scripting().libraries.flags_of(words[1]);
+      } else if (const auto text = command.name == "eval" ? words[1] : engine.scripting().scripts.find_text(words[1])) {
+        declared = scripting::parse_script(*text).flags;
+      }
+    });
+  } catch (const CommandError&) {
+    return false;
+  }
+  return (declared & scripting::kNoWrites) != 0;
+}
+
+// Like effective_flags, but a script that declares no writes counts as a read. That is too slow to find out always.
+uint32_t flags_for_pause(Engine& engine, const Session& session, const Command& command, Words words) {
+  const auto flags_of = [&](const Command& one, Words its_words) {
+    const bool reads = (one.flags & (kRunsOthers | kMayWrite)) == (kRunsOthers | kMayWrite) &&
+                       declares_no_writes(engine, one, its_words);
+    return reads ? (one.flags & ~kMayWrite) | kReadOnly : one.flags;
+  };
+  uint32_t flags = flags_of(command, words);
+  if (!is_exec(command)) return flags;
+  const std::vector<std::string_view> all_words = words_of(session.queue);
+  Words rest = all_words;
+  for (const auto& [queued, word_count] : session.queue.commands) {
+    flags |= flags_of(*queued, rest.first(word_count));
+    rest = rest.subspan(word_count);
+  }
   return flags;
 }
 
@@ -32,7 +69,9 @@ void Engine::screen(Session& session, const Request& request) {
   }
   const Command& command = *request.command;
   if (const std::string error = objection(session, request); !error.empty()) return reject(session, &command, error);
-  if ((session.modes & kMayPause) != 0 && held_by_pause(session, effective_flags(session, command))) return;
+  if ((session.modes & kMayPause) != 0 &&
+      held_by_pause(session, flags_for_pause(*this, session, command, request.words)))
+    return;
   if ((session.modes & kInMulti) == 0 || (command.flags & kNotQueued) != 0) {
     const bool writes_on_replica = (session.modes & kOnReplica) != 0 && (command.flags & kWrite) != 0;
     return writes_on_replica ? write_on_replica(session, request) : perform_screened(session, request);

@@ -172,6 +172,7 @@ ClientRecord::Activity Engine::activity_of(const Session& session) {
   ClientRecord::Activity activity = session.activity;
   activity.queued_bytes = session.queue.bytes.size();
   activity.modes = session.modes;
+  if ((session.modes & kBlocked) != 0) --activity.commands;  // it counts when it ends
   activity.database = session.database->index;
   activity.queued_commands = static_cast<uint32_t>(session.queue.commands.size());
   activity.watched_keys = static_cast<uint32_t>(session.watched.size());

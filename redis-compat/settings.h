@@ -136,14 +136,6 @@ struct Settings {
   int cluster_announce_port = 0;
 
   // Where a value leaves its packed form.
-  uint64_t hash_max_listpack_entries = 512;
-  uint64_t hash_max_listpack_value = 64;
-  uint64_t set_max_intset_entries = 512;
-  uint64_t set_max_listpack_entries = 128;
-  uint64_t set_max_listpack_value = 64;
-  uint64_t zset_max_listpack_entries = 128;
-  uint64_t zset_max_listpack_value = 64;
-  int list_max_listpack_size = -2;
   uint64_t stream_node_max_bytes = 4096;
   uint64_t stream_node_max_entries = 100;
   uint32_t stream_idmp_duration_seconds = 100;
