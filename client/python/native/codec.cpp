@@ -1,7 +1,6 @@
 #include "client/python/native/codec.h"
 
 #include <charconv>
-#include <vector>
 
 namespace shmdis::python {
 namespace {
@@ -148,7 +147,8 @@ void Requests::add(std::string_view name) {
 void Requests::add(std::span<PyObject* const> words) {
   if (words.empty()) raise(PyExc_ValueError, "a command needs a name");
   // A name is ASCII, whatever the encoding of values.
-  const Object name = PyUnicode_Check(words[0]) ? Object(PyUnicode_AsUTF8String(words[0])) : Object::share(words[0]);
+  const bool recodes = !codec_.is_utf8 && PyUnicode_Check(words[0]);
+  const Object name = recodes ? Object(PyUnicode_AsUTF8String(words[0])) : Object::share(words[0]);
   const Word first(name.get(), codec_);
   size_t name_count = 0;
   for (std::string_view rest = first.view(); !take_token(rest).empty();) ++name_count;
@@ -166,9 +166,9 @@ void Requests::add(std::span<PyObject* const> words) {
 void Requests::add(PyObject* words) {
   if (PyUnicode_Check(words) || PyBytes_Check(words)) raise(PyExc_TypeError, "a command is a sequence of words");
   const Object tuple(PySequence_Tuple(words));
-  std::vector<PyObject*> items(PyTuple_Size(tuple.get()));
-  for (Py_ssize_t index = 0; PyObject * &item : items) item = PyTuple_GetItem(tuple.get(), index++);
-  add(items);
+  items_.resize(PyTuple_Size(tuple.get()));
+  for (Py_ssize_t index = 0; PyObject * &item : items_) item = PyTuple_GetItem(tuple.get(), index++);
+  add(items_);
 }
 
 }  // namespace shmdis::python

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "client/python/native/objects.h"
 
@@ -64,6 +65,7 @@ class Requests {
   const Codec& codec_;
   std::string text_;
   std::string name_;
+  std::vector<PyObject*> items_;  // kept only for its capacity
 };
 
 // An error may quote a key, which need not be UTF-8.
