@@ -174,7 +174,8 @@ def python() -> None:
     with Server("shmdis") as ours, Server("redis") as redis:
         environment = {"PYTHONPATH": f"{BUILD}/python", "SHMDIS_LIBRARY": f"{BUILD}/libshmdis.so"}
         caller = [sys.executable, f"{BUILD.parent}/bench/python_clients.py", str(ours.store), str(redis.port)]
-        subprocess.run(["taskset", "-c", "1", *caller], env=os.environ | environment, check=True)
+        # Sharing its core is Redis's best case: waking another core costs more than the command does.
+        subprocess.run(["taskset", "-c", "0", *caller], env=os.environ | environment, check=True)
 
 
 TABLES: dict[str, Callable[[], None]] = {
