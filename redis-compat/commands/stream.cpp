@@ -1,4 +1,5 @@
 // Adding a stream's entries, trimming it and setting its counters.
+#include "redis-compat/session.h"
 #include "redis-compat/settings.h"
 #include "redis-compat/stream_syntax.h"
 #include "shm/hash.h"
@@ -7,6 +8,10 @@ namespace shmdis::compat {
 namespace {
 
 constexpr size_t kMostEntryBytes = size_t{1} << 30;
+
+// A primary passes a command on with the id and the exact threshold that it chose, beside options that a client may not
+// combine with those.
+bool is_from_primary(const Call& call) { return (call.session.modes & kFromPrimary) != 0; }
 
 // The options that XADD and XTRIM share.
 class TrimOptions {
@@ -26,7 +31,8 @@ class TrimOptions {
     return true;
   }
 
-  void finish(const Settings& settings, bool required) {
+  void finish(const Call& call, bool required) {
+    if (is_from_primary(call)) limit_.reset();
     if (!given_ && limit_.value_or(0) != 0) {
       fail("ERR syntax error, LIMIT cannot be used without specifying a trimming strategy");
     }
@@ -34,7 +40,7 @@ class TrimOptions {
     if (limit_ && !trim_.whole_nodes) fail("ERR syntax error, LIMIT cannot be used without the special ~ option");
     trim_.references = references_.value_or(References::keep);
     if (!trim_.whole_nodes) return;
-    const uint64_t node_entries = settings.stream_node_max_entries;
+    const uint64_t node_entries = call.settings().stream_node_max_entries;
     trim_.most = limit_.value_or(100 * (node_entries == 0 ? 100 : std::min<uint64_t>(node_entries, 10'000)));
   }
 
@@ -96,20 +102,22 @@ void parse_new_id(std::string_view word, Addition& addition) {
   const bool only_time = word.ends_with("-*") && word.find('-') == word.size() - 2;
   addition.given = only_time ? Addition::Given::time : Addition::Given::all;
   addition.id = to_stream_id(only_time ? word.substr(0, word.size() - 2) : word);
-  if (!addition.producer.empty()) fail("ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs");
 }
 
-void parse_addition(const Call& call, const Settings& settings, Addition& addition) {
+void parse_addition(const Call& call, Addition& addition) {
   Options options = call.options(2);
   while (options && !options.take("*")) {
     if (addition.trim.take(options) || take_producer(options, addition)) continue;
     if (!options.take("nomkstream")) {
       parse_new_id(options.next(), addition);
+      if (!addition.producer.empty() && !is_from_primary(call)) {
+        fail("ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs");
+      }
       break;
     }
     addition.creates = false;
   }
-  addition.trim.finish(settings, false);
+  addition.trim.finish(call, false);
   addition.fields = options.rest();
   if (addition.fields.empty() || addition.fields.size() % 2 != 0) call.fail_arity();
   if (addition.given == Addition::Given::all && addition.id == kLeastId) {
@@ -143,7 +151,7 @@ std::array<uint64_t, 2> fingerprint_of(Words fields) {
 void xadd(Call& call) {
   const Settings& settings = call.settings();
   Addition addition;
-  parse_addition(call, settings, addition);
+  parse_addition(call, addition);
   Item item = call.write(1, Type::stream);
   if (!item && !addition.creates) return call.reply.null();
   if (!item) create_stream(call, item);
@@ -153,10 +161,13 @@ void xadd(Call& call) {
   std::array<uint64_t, 2> fingerprint{};
   if (!addition.producer.empty()) {
     if (addition.message.empty()) addition.message = bytes_of(fingerprint = fingerprint_of(addition.fields));
-    if (const auto known = receipts.recall(editor.arena(), call.now_ms(), addition.producer, addition.message)) {
+    const auto known = receipts.recall(editor.arena(), call.now_ms(), addition.producer, addition.message);
+    // A primary passes a repeat on with no id. Its word counts, since receipts lapse by each host's clock.
+    if (is_from_primary(call) ? addition.given == Addition::Given::nothing : known.has_value()) {
       receipts.count_duplicate(call.keyspace.transaction());
-      return reply_id(call.reply, *known);
+      return reply_id(call.reply, known.value_or(kLeastId));
     }
+    if (known) addition.producer = {};
   }
   const StreamId id = choose_id(addition, editor.last_id(), call.now_ms());
   editor.append(id, addition.fields, {settings.stream_node_max_bytes, settings.stream_node_max_entries});
@@ -171,7 +182,7 @@ void xtrim(Call& call) {
   for (Options options = call.options(2); options;) {
     if (!trim.take(options)) fail(kSyntaxError);
   }
-  trim.finish(call.settings(), true);
+  trim.finish(call, true);
   Item item = call.write(1, Type::stream);
   if (!item) return call.reply.integer(0);
   StreamEditor editor(item);
