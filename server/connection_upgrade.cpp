@@ -37,7 +37,7 @@ bool Connection::depart() {
              labels.user, labels.name, labels.library_name, labels.library_version, input.buffer().view()}) {
       past += " " + resp::quote_word(text);
     }
-    worker_.give_back(socket_, past);
+    if (past.size() <= Channel::kMostPastBytes) worker_.give_back(socket_, past);
   }
   close();
   return true;

@@ -102,7 +102,7 @@ bool Worker::should_spin() {
 }
 
 void Worker::take_connections() {
-  for (int taken = 0; taken < kArrivalsAtOnce; ++taken) {
+  for (int taken = 0; taken < kArrivalsAtOnce && !is_leaving(); ++taken) {
     auto received = channel_.receive(Channel::End::worker);
     if (!received) return;
     if (received->socket) admit(std::move(*received));

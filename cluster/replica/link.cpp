@@ -120,6 +120,7 @@ Position Link::take_snapshot(Wire& wire, Position position) {
   state_.incomplete = false;
   state_.phase = Phase::handshake;
   ++engine_.state().version;
+  engine_.refresh();
   wire.forgive_silence();
   loaded_ms_ = wire.heard_ms();
   is_stuck_ = false;
@@ -182,7 +183,7 @@ void Link::come_up() {
 void Link::go_down(const std::string& cause) {
   applier_.reset();
   const Phase phase = state_.phase;
-  const bool took_snapshot = phase == Phase::loading || (phase == Phase::transfer && state_.transferred_bytes > 0);
+  const bool took_snapshot = phase == Phase::loading || phase == Phase::transfer;
   if (phase == Phase::up) state_.down_since_ms = Keyspace::system_time_ms();
   engine_.try_transact([&] { compat::store_link_error(engine_.keyspace(), cause); });
   state_.phase = Phase::waiting;
