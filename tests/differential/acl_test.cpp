@@ -74,6 +74,7 @@ TEST(Acl, RulesMatchRedis) {
                   {"rule", rules},
                   {"grant", grants},
                   {"pattern", patterns}};
+  family.followed = false;
   compare_with_redis(family);
 }
 

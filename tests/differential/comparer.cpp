@@ -255,6 +255,10 @@ class Comparer {
 void compare_with_redis(const Family& family) {
   if (!Server::has_redis()) GTEST_SKIP() << "Set SHMDIS_TEST_REDIS to the path of Redis 8.8's redis-server.";
   Comparer(family).run();
+  if (!family.followed || family.repartitioning) return;
+  const std::int64_t length = setting("SHMDIS_TEST_LENGTH", family.large ? 200 : 600);
+  follow_through(family, false, setting("SHMDIS_TEST_SEED", 1), length);
+  if (Server::has_valkey() && !family.large) follow_through(family, true, setting("SHMDIS_TEST_SEED", 1), length);
 }
 
 }  // namespace shmdis::test

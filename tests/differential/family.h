@@ -65,12 +65,17 @@ struct Family {
   bool mixed_types = true;  // Keys of every type are present, and are sometimes used.
   bool large = false;       // Few keys, with thousands of elements.
   bool notifications = true;
+  bool followed = true;  // Off where the commands change no keys, or could cut a replica off.
   int connections = 1;
   bool repartitioning = false;  // shmdis's databases keep changing layout. $SHMDIS_TEST_REPARTITIONING=1 forces it.
   bool (*meets_redis_bug)(const Command& command) = nullptr;  // Such a command is not sent.
 };
 
-// Fails the current test once for each distinct mismatch, or skips it if there is no Redis.
+// Fails the current test once for each distinct mismatch, or skips it if there is no Redis. Then follows
+// Redis and Valkey through the same commands.
 void compare_with_redis(const Family& family);
+
+// Sends the commands to a primary alone, and compares its keys with those of shmdis as its replica.
+void follow_through(const Family& family, bool valkey, std::int64_t seed, std::int64_t length);
 
 }  // namespace shmdis::test

@@ -17,6 +17,7 @@ TEST(PubSub, MatchesRedis) {
       {"(PING [value] | GET key)", 1, kWithMessages},
   };
   family.words = {{"channel", {"news", "news.art", "{tag}news", "", "n"}}, {"pattern", {"*", "news*", "n?ws", "n"}}};
+  family.followed = false;
   compare_with_redis(family);
 }
 

@@ -148,7 +148,7 @@ void write_redis_stream(Client& client) {
 
 Contents describe_contents(Client& client) {
   Contents contents;
-  for (const int database : {3, 0}) {
+  for (int database = 15; database >= 0; --database) {
     client({"SELECT", database});
     for (const Reply& key : client("KEYS *").elements) {
       const std::string type = client({"TYPE", key.text}).text;

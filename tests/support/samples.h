@@ -16,7 +16,7 @@ void write_expiring_fields(Client& client, int large_size);
 // A stream with receipts and a released entry, which only Redis has.
 void write_redis_stream(Client& client);
 
-// What each key of databases 0 and 3 holds, by "DATABASE/KEY", in the same words from any server.
+// What each key of the first 16 databases holds, by "DATABASE/KEY", in the same words from any server.
 using Contents = std::map<std::string, std::string>;
 Contents describe_contents(Client& client);
 // Empty if they are the same.
