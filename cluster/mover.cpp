@@ -14,8 +14,11 @@ using compat::Engine;
 constexpr auto kShipmentTimeout = 30s;
 constexpr auto kIdleTime = 50ms;
 // A group's slots are those of whole partitions. More groups mean more changes to the map, but each slot is then split
-// between two hosts for a shorter time.
-constexpr uint64_t kKeysWalkedPerGroup = 250'000;
+// between two hosts for a shorter time, which should be well within what a request will wait. The unit is the work of
+// shipping one tiny key.
+constexpr uint64_t kWorkPerGroup = 200'000;
+constexpr uint64_t kWorkPerPage = 16;
+constexpr uint64_t kKeysWalkedPerWork = 16;
 constexpr size_t kKeysWalkedAtOnce = 4096;
 
 }  // namespace
@@ -31,7 +34,7 @@ void Mover::step() {
   for (const SlotPlace& first : map.slots) {
     if (first.owner != view->self || first.is_settled()) continue;
     const SlotSet alike = map.slots_where([&](const SlotPlace& place) { return place == first; });
-    return announce(choose_group(alike), map.members[first.goal].id);
+    return announce(choose_group(alike, map.slots_on(view->self)), map.members[first.goal].id);
   }
   idle_epoch_ = map.epoch;
   link_.reset();
@@ -42,19 +45,25 @@ HostLink& Mover::link_to(const std::string& id) {
   return *link_;
 }
 
-SlotSet Mover::choose_group(const SlotSet& slots) {
+SlotSet Mover::choose_group(const SlotSet& slots, const SlotSet& own) {
   SlotSet group;
   local_.transact([&](Engine& engine) {
     const partition::Database& database = engine.keyspace().database(0);
     engine.keyspace().refresh(database);
     group = database.plain ? SlotSet() : slots;
-    uint64_t keys = 0;
+    uint64_t work = 0;
     for (const uint32_t index : partitions_holding(database, slots)) {
-      if (keys >= kKeysWalkedPerGroup) break;
-      keys += database.partitions[index].data.table.size();
+      if (work >= kWorkPerGroup) break;
+      uint64_t moving = 0;
+      uint64_t held = 0;
       for (uint32_t slot = index; slot < compat::kSlotCount; slot += database.partition_count) {
         group[slot] = slots[slot];
+        moving += slots[slot] ? 1 : 0;
+        held += own[slot] ? 1 : 0;
       }
+      const partition::Space& data = database.partitions[index].data;
+      const uint64_t keys = data.table.size();
+      work += (keys + kWorkPerPage * data.pages()) * moving / std::max<uint64_t>(held, 1) + keys / kKeysWalkedPerWork;
     }
   });
   return group;

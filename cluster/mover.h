@@ -41,7 +41,7 @@ class Mover {
 
  private:
   HostLink& link_to(const std::string& id);
-  SlotSet choose_group(const SlotSet& slots);
+  SlotSet choose_group(const SlotSet& slots, const SlotSet& own);
   void announce(const SlotSet& slots, const std::string& target);
   void begin_leaving(const std::string& target);
   void finish_leaving(const ClusterView& view);
