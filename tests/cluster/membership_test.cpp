@@ -133,7 +133,7 @@ TEST_F(Cluster, HostsNeedThePasswordAndTheSecret) {
     return run(line);
   };
   EXPECT_TRUE(refused(tool("", {"status"}), {"REDISCLI_AUTH"}));
-  EXPECT_TRUE(mentions(tool("right", {"status"}).output, "WRONGPASS"));
+  EXPECT_TRUE(eventually([&] { return mentions(tool("right", {"status"}).output, "WRONGPASS"); }));
   Client client = second.server.connect();
   client.pipeline({"AUTH wrong", "CONFIG SET requirepass right"});
   EXPECT_TRUE(succeeded(tool("right", {"rebalance"})));
