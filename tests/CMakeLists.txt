@@ -48,3 +48,11 @@ set_target_properties(shmdis-server-next PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${C
 target_link_libraries(shmdis-server-next PRIVATE shmdis_server)
 target_compile_definitions(integration-tests PRIVATE SHMDIS_NEXT_SERVER="$<TARGET_FILE:shmdis-server-next>")
 add_dependencies(integration-tests shmdis-server-next)
+
+add_suite(soak libshmdis)
+target_sources(soak-tests PRIVATE client/attached.cpp)
+add_dependencies(soak-tests shmdis-server shmdis)
+
+if(SHMDIS_SANITIZE)
+  add_subdirectory(fuzz)
+endif()

@@ -116,6 +116,16 @@ Reply Client::read() {
   return reply;
 }
 
+std::vector<Reply> Client::parse(std::string_view bytes) {
+  Client reader;
+  reader.input_ = bytes;
+  std::vector<Reply> replies;
+  while (reader.position_ < reader.input_.size()) {
+    if (!reader.read_into(replies.emplace_back())) throw std::runtime_error("an unfinished reply: " + quote(bytes));
+  }
+  return replies;
+}
+
 bool Client::receive() {
   input_.erase(0, std::exchange(position_, 0));
   std::array<char, 65536> buffer;

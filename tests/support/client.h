@@ -49,6 +49,8 @@ class Client {
   void send(const Command& command) const { send_raw(command.encode()); }
   void send_raw(std::string_view bytes) const;
   Reply read();
+  // The replies in bytes that came from elsewhere. Throws if the last is unfinished.
+  static std::vector<Reply> parse(std::string_view bytes);
 
   // One `name:value` line of INFO, and one `name=value` field of CLIENT INFO. They throw if it is missing.
   std::string info(std::string_view name);
@@ -56,6 +58,7 @@ class Client {
   std::string client_info(std::string_view name);
 
  private:
+  Client() = default;
   void connect(const void* address, unsigned address_bytes);
   bool receive();
   bool read_into(Reply& reply);
