@@ -27,7 +27,10 @@ struct Node {
   uint16_t capacity;
 
   [[nodiscard]] size_t run_bytes() const { return end - begin; }
-  [[nodiscard]] std::string_view run(const char* base) const { return {base + block + begin, run_bytes()}; }
+  // A snapshot's copy of a packed list is outside the store, perhaps below it.
+  [[nodiscard]] std::string_view run(const char* base) const {
+    return {base + static_cast<ptrdiff_t>(block) + begin, run_bytes()};
+  }
 };
 using Nodes = std::span<const Node>;
 
