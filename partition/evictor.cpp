@@ -135,6 +135,7 @@ void Evictor::compact_bodies(Place place) {
 bool Evictor::choose_victims(const Account& account) {
   const size_t samples = is_random(account.policy) ? 1 : std::max(account.samples, 1U);
   for (unsigned barren = 0; victims_.empty(); ++barren) {
+    list_places(account);  // repartitioning may have moved the keys to others
     uint64_t total = 0;
     for (const Place& place : places_) total += evictable_keys(*place.partition, account.policy);
     if (total == 0 || barren == kMostBarrenSamples) return false;

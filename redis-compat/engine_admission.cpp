@@ -117,8 +117,11 @@ std::string Engine::objection(Session& session, const Request& request) {
 }
 
 bool Engine::over_limit(const Session& session) {
-  const shm::Budget& budget = session.database->account->budget;
-  return shm::peek(budget.used_pages) > budget.limit_pages || budget.limit_pages == 0;
+  const partition::Account& account = *session.database->account;
+  if (account.budget.limit_pages == 0) return true;
+  // Another thread's overdraft, as when it repartitions, is no reason to refuse if any key can be evicted.
+  return shm::peek(account.budget.used_pages) > account.budget.limit_pages &&
+         !policy_name(account.policy).starts_with("allkeys");
 }
 
 bool Engine::lacks_memory(const Session& session, const Command& command) {
@@ -128,7 +131,9 @@ bool Engine::lacks_memory(const Session& session, const Command& command) {
   const bool evicts = account.policy != partition::Policy::noeviction;
   if ((flags & (kDenyOom | kRunsOthers | (evicts ? kWrite : 0))) == 0) return false;
   evictor_.make_room_ahead(account);
-  return (flags & kDenyOom) != 0 && over_limit(session);
+  if ((flags & kDenyOom) == 0 || !over_limit(session)) return false;
+  const uint64_t limit_pages = account.budget.limit_pages;
+  return !evicts || limit_pages == 0 || !evictor_.shrink(account, limit_pages);
 }
 
 void Engine::reject(Session& session, const Command* command, std::string_view error, bool as_is) {
