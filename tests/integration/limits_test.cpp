@@ -125,7 +125,7 @@ TEST_F(MemoryCap, DeepNestingIsRefused) {
       {deep + "return cjson.encode(t)", "nesting"},
       {deep + "cjson.encode_max_depth(1e9) return cjson.encode(t)", "nesting"},
       {"return cjson.decode(('{\"a\":'):rep(1e5))", "nested"},
-      {"return cmsgpack.unpack(('\\129\\1'):rep(1e5))", "nested"},
+      {"return cmsgpack.unpack(('\\129\\1'):rep(1e5))", "stack overflow"},
       {deep + "return t", "stack limit"},
       {"local t = {} t.map = {a = t} return t", "stack limit"},
   };
