@@ -66,6 +66,7 @@ int shmdis_command(shmdis_handle* handle, size_t count, const char* const* words
       views[index] = sizes != nullptr ? std::string_view(words[index], sizes[index]) : words[index];
       guest.require_within_limit(views[index]);
     }
+    const PlainLocale locale;
     guest.run({views, count});
     return hand_back(guest.reply.buffer().view(), reply, reply_size);
   });

@@ -68,13 +68,20 @@ void Guest::apply(const compat::Settings& /*settings*/) {
   static std::atomic<uint64_t> last_stamp;
   settings_stamp_ = ++last_stamp;
   may_be_destroyed_ = true;
-  clock_read_cycles_ = 0;
+  clock_read_ticks_ = 0;
 }
 
 // Only kServerCommands lead to these three.
 void Guest::shut_down() { SHMDIS_REQUIRE(false); }
 void Guest::repeat(std::function<bool()> /*attempt*/) { SHMDIS_REQUIRE(false); }
 void Guest::exchange(compat::Exchange& /*exchange*/, std::function<void()> /*done*/) { SHMDIS_REQUIRE(false); }
+
+bool Guest::undo() {
+  engine_.transaction().abort();
+  engine_.effects().aborted();
+  reply.buffer().clear();
+  return false;
+}
 
 void Guest::catch_up() {
   partition::Keyspace& keyspace = engine_.keyspace();
@@ -95,7 +102,6 @@ void Guest::catch_up() {
   if ((modes & (compat::kKilled | compat::kClosing)) != 0) {
     throw std::runtime_error("this client was closed, as by CLIENT KILL or QUIT. The next call attaches afresh");
   }
-  clock_read_cycles_ = read_cycles();
   clock_was_read_ = true;
 }
 
@@ -173,6 +179,7 @@ void Guest::require_whole(std::string_view requests) {
 }
 
 void Guest::execute(std::string_view requests) {
+  const PlainLocale locale;
   const auto parse = [&] { resp::Parser().parse(requests, limits(), batch_); };
   const auto words_of = [&](const resp::Batch::Request& request) {
     return Words(batch_.words() + request.first_word, request.word_count);

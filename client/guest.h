@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <clocale>
 #include <stdexcept>
 
 #include "redis-compat/engine.h"
@@ -18,6 +19,34 @@ struct Interrupt {
   void* context = nullptr;
 };
 
+// Reading the clock costs a third as much as a GET, so calls in quick succession share one reading, as the requests of
+// a batch do in the server. Ticks are anything cheaper that rises by one to a few each nanosecond.
+inline constexpr uint64_t kTicksOfOneReading = 16384;
+
+[[gnu::always_inline]] inline uint64_t processor_ticks() {
+#if defined(__x86_64__)
+  return __builtin_ia32_rdtsc();
+#else
+  return static_cast<uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+#endif
+}
+
+// Scripts and commands such as INCRBYFLOAT read and write numbers through the C library, which would follow the
+// application's locale, and might store "1,5".
+class PlainLocale {
+ public:
+  PlainLocale() {
+    static const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
+    own_ = uselocale(plain);
+  }
+  PlainLocale(const PlainLocale&) = delete;
+  PlainLocale& operator=(const PlainLocale&) = delete;
+  ~PlainLocale() { uselocale(own_); }
+
+ private:
+  locale_t own_;
+};
+
 // One thread's engine and its only session. Where a worker would turn to other clients, it waits.
 //
 // Calls throw Failure. After anything else the guest must be dropped, as a connection would be.
@@ -33,12 +62,14 @@ class Guest final : public compat::Session, private compat::Host {
   [[nodiscard]] uint64_t settings_stamp() const { return settings_stamp_; }
 
   // Comes first in every call. The last call's reply is set aside, not overwritten, as it may be an argument.
-  [[gnu::always_inline]] void begin_call() {
+  [[gnu::always_inline]] void begin_call(uint64_t ticks) {
     reply.buffer().swap(last_reply_);
     reply.buffer().clear();
     engine_.refresh();
-    if (!engine_.peer().mailbox.empty() || (modes & compat::kHalted) != 0 || is_clock_stale()) [[unlikely]] {
+    if (!engine_.peer().mailbox.empty() || (modes & compat::kHalted) != 0 ||
+        ticks - clock_read_ticks_ > kTicksOfOneReading) [[unlikely]] {
       catch_up();
+      clock_read_ticks_ = ticks;
     }
   }
   // A typed call needs its reply now.
@@ -62,9 +93,37 @@ class Guest final : public compat::Session, private compat::Host {
       finish(command, words);
     }
   }
+  // Runs an inlined handler of a quick command whose key is its second word, without the engine. Nearly always there is
+  // nothing for that to do: nobody to tell, no room to make and no time to take. If there is, or the handler throws,
+  // nothing is changed and the result is false.
+  template <class Handler>
+  [[gnu::always_inline]] bool run_plainly(const compat::Command& command, compat::Words words, const Handler& handler) {
+    constexpr uint64_t kTimeOneCallIn = 1024;
+    const uint64_t& calls = engine_.statistics().commands[command.id].calls;
+    const partition::Account& account = *database->account;
+    if ((modes | engine_.settings().notify_keyspace_events) != 0 || engine_.recorder().timing_mask() == 0 ||
+        calls % kTimeOneCallIn == 0 || clock_was_read_ || shm::peek(account.budget.used_pages) > account.crowded_pages)
+        [[unlikely]] {
+      return false;
+    }
+    try {
+      compat::Call call{engine_, engine_.keyspace(),           *this, *database, reply, command, words,
+                        nullptr, compat::Call::Caller::client, 0};
+      handler(call);
+      if (engine_.effects().pending()) [[unlikely]] {
+        return undo();
+      }
+      engine_.transaction().commit();
+    } catch (...) {
+      return undo();
+    }
+    compat::count(calls);
+    ++activity.commands;
+    return true;
+  }
 
   // For a handler of the library's own: the arguments that are not among the command's words.
-  const void* operands = nullptr;
+  void* operands = nullptr;
 
  private:
   void wake(compat::Session& /*session*/) override {}
@@ -78,20 +137,8 @@ class Guest final : public compat::Session, private compat::Host {
   void repeat(std::function<bool()> attempt) override;
   void exchange(compat::Exchange& exchange, std::function<void()> done) override;
 
-  // Reading the clock costs a third as much as a GET, so calls in quick succession share one reading, as the requests
-  // of a batch do in the server. The processor's cycle counter tells when some microseconds have passed.
-  [[nodiscard]] bool is_clock_stale() const {
-    constexpr uint64_t kSharedCycles = 16384;
-    return read_cycles() - clock_read_cycles_ > kSharedCycles;
-  }
-  [[nodiscard]] static uint64_t read_cycles() {
-#if defined(__x86_64__)
-    return __builtin_ia32_rdtsc();
-#else
-    return static_cast<uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
-#endif
-  }
-
+  // Returns false.
+  bool undo();
   void catch_up();
   void do_chores();
   void finish(const compat::Command* command, compat::Words words);
@@ -105,7 +152,7 @@ class Guest final : public compat::Session, private compat::Host {
   }
 
   resp::Buffer last_reply_;
-  uint64_t clock_read_cycles_ = 0;
+  uint64_t clock_read_ticks_ = 0;
   bool clock_was_read_ = false;  // for the current call
   bool may_be_destroyed_ = false;
   uint64_t settings_stamp_ = 0;

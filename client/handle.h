@@ -18,12 +18,12 @@ class Handle {
 
   // Runs one call of the C interface, from which no exception may escape.
   template <class Body>
-  [[gnu::always_inline]] int call(const Body& body) noexcept {
+  [[gnu::always_inline]] int call(uint64_t ticks, const Body& body) noexcept {
     try {
       if (guest_ == nullptr) [[unlikely]] {
         attach();
       }
-      guest_->begin_call();
+      guest_->begin_call(ticks);
       return body(*guest_);
     } catch (...) {
       return fail();
@@ -58,7 +58,7 @@ int fail_without_handle() noexcept;
 
 template <class Body>
 [[gnu::always_inline]] inline int call(shmdis_handle* handle, const Body& body) noexcept {
-  return handle != nullptr ? reinterpret_cast<Handle*>(handle)->call(body) : fail_without_handle();
+  return handle != nullptr ? reinterpret_cast<Handle*>(handle)->call(processor_ticks(), body) : fail_without_handle();
 }
 
 }  // namespace shmdis::client

@@ -7,11 +7,39 @@ namespace {
 // Asking the kernel about a slot takes a system call.
 constexpr int64_t kBurialIntervalMs = 500;
 
+// Another core may have used the partition last. Taking its lock's cache line, in one step rather than to read and then
+// to write, overlaps with the misses for the bucket and the entry.
+[[gnu::always_inline]] inline void prefetch_key(partition::Keyspace& keyspace, const partition::Database& database,
+                                                const partition::Key& key) {
+  const partition::Partition& partition = database.route(key);
+#if defined(__x86_64__)
+  asm("prefetchw %0" : : "m"(partition.lock));
+#else
+  __builtin_prefetch(&partition.lock, 1);
+#endif
+  const shm::Transaction::PeekScope peeking(keyspace.transaction());
+  const shm::Bucket* bucket = partition.data.table.peek_bucket(keyspace.base(), key.digest);
+  const unsigned places = bucket != nullptr ? bucket->match(shm::Bucket::tag_of(key.digest)) : 0;
+  if (places == 0) return;
+  const char* entry = keyspace.base() + bucket->block(static_cast<unsigned>(std::countr_zero(places)));
+  __builtin_prefetch(entry);
+  __builtin_prefetch(entry + 56);
+}
+
 }  // namespace
 
 void Engine::run_one(Session& session, const Command* command, Words words) {
-  Request request{command, words, nullptr};
-  if (command != nullptr && command->key_shape >= Command::KeyShape::range && words.size() > 2) [[unlikely]] {
+  // Copying `words` whole would read back two stores as one, which stalls.
+  Request request{command, {words.data(), words.size()}, nullptr};
+  std::array<uint64_t, 8> few_digests{};
+  const auto key_shape = command != nullptr ? command->key_shape : Command::KeyShape::none;
+  if (key_shape == Command::KeyShape::one && words.size() <= few_digests.size()) [[likely]] {
+    const auto index = static_cast<uint8_t>(command->keys[0].start);
+    const partition::Key key = keyspace_.key(words[index]);
+    few_digests[index] = key.digest;
+    request.digests = few_digests.data();
+    prefetch_key(keyspace_, *session.database, key);
+  } else if (key_shape >= Command::KeyShape::range) {
     digests_.assign(words.size(), 0);
     for_each_key(*command, words,
                  [&](size_t index, uint16_t) { digests_[index] = keyspace_.key(words[index]).digest; });

@@ -4,13 +4,15 @@
 local ffi = require("ffi")
 
 local error, tonumber, tostring, type = error, tonumber, tostring, type
-local ffi_string = ffi.string
+local ffi_string, now = ffi.string, ngx.now
 
--- See dictionary.cpp.
+-- See methods.h and dictionary.cpp.
 ffi.cdef([[
 typedef struct {
   const char* bytes;
   size_t size;
+  double now_seconds;
+  double result;
   double number;
   double initial;
   double ttl_ms;
@@ -29,6 +31,7 @@ shmdis_dict* shmdis_dict_open(void* handle, const char* name);
 void shmdis_dict_close(shmdis_dict*);
 int shmdis_dict_get(shmdis_dict*, const char* key, size_t key_size, bool takes_stale);
 int shmdis_dict_store(shmdis_dict*, const char* key, size_t key_size, const char* bytes, size_t size);
+int shmdis_dict_delete(shmdis_dict*, const char* key, size_t key_size);
 int shmdis_dict_incr(shmdis_dict*, const char* key, size_t key_size);
 int shmdis_dict_ttl(shmdis_dict*, const char* key, size_t key_size);
 int shmdis_dict_expire(shmdis_dict*, const char* key, size_t key_size);
@@ -44,18 +47,26 @@ local MESSAGES = {
   [NOT_FOUND] = "not found", [3] = "exists", [4] = "no memory", [5] = "not a number", [6] = "value is a list",
   [7] = "value not a list",
 }
-local NIL, BOOLEAN, NUMBER, STRING = 0, 1, 2, 3
+local BOOLEAN, NUMBER, STRING = 0, 1, 2
 local ALWAYS, IF_MISSING, IF_PRESENT = 0, 1, 2
 local MOST_KEY_BYTES = 65535
 local DEFAULT_KEY_COUNT = 1024
 
+local last_logged
+
+-- Code that was written for nginx's own dictionaries often takes any nil for a miss, so a failure is logged as well.
 local function message(outcome)
-  return MESSAGES[outcome] or ffi_string(library.shmdis_error())
+  if MESSAGES[outcome] then return MESSAGES[outcome] end
+  local text = ffi_string(library.shmdis_error())
+  if text ~= last_logged then ngx.log(ngx.ERR, "shmdis: ", text) end
+  last_logged = text
+  return text
 end
 
 local function native(self)
   local dict = type(self) == "table" and self.native
   if not dict then error('bad "zone" argument', 3) end
+  dict.now_seconds = now()
   return dict
 end
 
@@ -70,8 +81,8 @@ end
 local function result(dict)
   local kind = dict.kind
   if kind == STRING then return ffi_string(dict.bytes, dict.size) end
-  if kind == NUMBER then return dict.number end
-  return dict.number ~= 0
+  if kind == NUMBER then return dict.result end
+  return dict.result ~= 0
 end
 
 -- With its metatable hidden, resty.core cannot take it for nginx's own and replace its methods.
@@ -115,11 +126,10 @@ local function store(self, condition, is_safe, given_key, value, exptime, flags)
     return nil, "bad value type"
   elseif condition ~= ALWAYS then
     return false, "attempt to add or replace nil values", false
-  else
-    dict.kind = NIL
   end
   dict.condition, dict.is_safe, dict.ttl_ms, dict.flags = condition, is_safe, (exptime or 0) * 1000, flags or 0
-  local outcome = library.shmdis_dict_store(dict, key, #key, bytes, #bytes)
+  local outcome = value == nil and library.shmdis_dict_delete(dict, key, #key)
+    or library.shmdis_dict_store(dict, key, #key, bytes, #bytes)
   if outcome == DONE or outcome == DONE_BY_EVICTING then return true, nil, outcome == DONE_BY_EVICTING end
   return false, message(outcome), false
 end
@@ -148,8 +158,8 @@ function Dict:incr(given_key, increment, init, init_ttl)
   end
   local outcome = library.shmdis_dict_incr(dict, key, #key)
   if outcome ~= DONE and outcome ~= DONE_BY_EVICTING then return nil, message(outcome) end
-  if not init then return dict.number end
-  return dict.number, nil, outcome == DONE_BY_EVICTING
+  if not init then return dict.result end
+  return dict.result, nil, outcome == DONE_BY_EVICTING
 end
 
 function Dict:ttl(given_key)
@@ -158,7 +168,7 @@ function Dict:ttl(given_key)
   if not key then return nil, fault end
   local outcome = library.shmdis_dict_ttl(dict, key, #key)
   if outcome ~= DONE then return nil, message(outcome) end
-  return dict.number / 1000
+  return dict.result / 1000
 end
 
 function Dict:expire(given_key, exptime)
@@ -186,7 +196,7 @@ local function push(self, left, given_key, value)
   end
   local outcome = library.shmdis_dict_push(dict, key, #key, bytes, #bytes, left)
   if outcome ~= DONE and outcome ~= DONE_BY_EVICTING then return nil, message(outcome) end
-  return dict.number
+  return dict.result
 end
 
 local function pop(self, left, given_key)
@@ -240,7 +250,7 @@ function Dict:call(...)
   local request = "*" .. count .. "\r\n" .. table.concat(words)
   local outcome = library.shmdis_dict_execute(dict, request, #request)
   if outcome ~= DONE then return nil, message(outcome) end
-  local _, value, fault = read_reply(result(dict), 1)
+  local _, value, fault = read_reply(ffi_string(dict.bytes, dict.size), 1)
   if fault then return nil, fault end
   return value
 end
