@@ -2,12 +2,14 @@
 #include <arpa/inet.h>
 #include <fmt/core.h>
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <numeric>
 #include <random>
 #include <span>
@@ -23,17 +25,17 @@ constexpr int kRounds = 5;
 constexpr std::chrono::milliseconds kRoundTime(200);
 constexpr std::string_view kValue = "0123456789abcdef0123456789abcdef";
 
-// One request for each key, all of one size and in random order.
+// One request for each key with a prefix of six bytes, all of one size and in random order.
 class Requests {
  public:
-  Requests(std::string_view command, int owner) {
+  Requests(std::string_view command, std::string_view prefix) {
     std::vector<size_t> keys(kKeys);
     std::iota(keys.begin(), keys.end(), 0);
     std::shuffle(keys.begin(), keys.end(), std::mt19937(std::random_device()()));
     const bool sets = command == "SET";
     const std::string value = fmt::format("${}\r\n{}\r\n", kValue.size(), kValue);
     for (const size_t key : keys) {
-      bytes_ += fmt::format("*{}\r\n$3\r\n{}\r\n$12\r\nkey:{}:{:06}\r\n{}", sets ? 3 : 2, command, owner, key,
+      bytes_ += fmt::format("*{}\r\n$3\r\n{}\r\n$12\r\n{:6}{:06}\r\n{}", sets ? 3 : 2, command, prefix, key,
                             sets ? value : "");
     }
     reply_ = sets ? "+OK\r\n" : value;
@@ -84,18 +86,32 @@ class Socket {
   std::array<char, 128> reply_{};
 };
 
-double median(std::vector<double> figures) {
-  std::ranges::sort(figures);
-  return figures[figures.size() / 2];
+// Takes turns at two measurements, and returns the median of each.
+std::pair<double, double> compare(const std::function<double()>& first, const std::function<double()>& second) {
+  std::array<std::array<double, kRounds>, 2> figures{};
+  for (int round = 0; round < kRounds; ++round) {
+    figures[0][round] = first();
+    figures[1][round] = second();
+  }
+  for (auto& each : figures) std::ranges::sort(each);
+  return {figures[0][kRounds / 2], figures[1][kRounds / 2]};
 }
 
-// Each process has keys of its own.
+void run_on_core(size_t core) {
+  cpu_set_t cores{};
+  CPU_SET(core, &cores);
+  if (sched_setaffinity(0, sizeof cores, &cores) != 0) throw std::runtime_error("it needs cores 0 and 1");
+}
+
+// Each process has keys and a core of its own.
 template <class Send>
 double calls_per_second(std::span<const Requests> processes, Send& send) {
   std::array<int, 2> results{};
   if (pipe(results.data()) != 0) throw std::runtime_error("cannot make a pipe");
-  for (const Requests& requests : processes) {
+  for (size_t index = 0; index < processes.size(); ++index) {
     if (fork() != 0) continue;
+    run_on_core(1 - index);
+    const Requests& requests = processes[index];
     requests.send_all(send);  // a child must map the pages again
     const double rate = requests.calls_per_second(send);
     _exit(write(results[1], &rate, sizeof rate) > 0 ? 0 : 1);
@@ -111,23 +127,28 @@ void run(const std::string& store, int redis_port) {
   shmdispp::Client client(store);
   auto attached = [&](std::string_view request) { return client.execute(request); };
   Socket redis(redis_port);
-  Requests("SET", 0).send_all(redis);
-  for (const int owner : {0, 1}) Requests("SET", owner).send_all(attached);
+  Requests("SET", "key:a:").send_all(redis);
+  Requests("SET", "key:a:").send_all(attached);
 
-  fmt::print("command  attached ns  Redis ns  ratio  1 process M/s  2 processes M/s  ratio\n");
+  fmt::print("command  attached ns  Redis ns  ratio\n");
   for (const std::string_view command : {"GET", "SET"}) {
-    const std::array requests = {Requests(command, 0), Requests(command, 1)};
-    std::array<std::vector<double>, 4> rates;
-    for (int round = 0; round < kRounds; ++round) {
-      rates[0].push_back(requests[0].calls_per_second(attached));
-      rates[1].push_back(requests[0].calls_per_second(redis));
-      rates[2].push_back(calls_per_second(std::span(requests).first(1), attached));
-      rates[3].push_back(calls_per_second(requests, attached));
+    const Requests requests(command, "key:a:");
+    const auto [ours, theirs] =
+        compare([&] { return requests.calls_per_second(attached); }, [&] { return requests.calls_per_second(redis); });
+    fmt::print("{:7}  {:11.0f}  {:8.0f}  {:5.0f}\n", command, 1e9 / ours, 1e9 / theirs, ours / theirs);
+  }
+
+  for (const char* prefix : {"key:b:", "{a}:a:", "{b}:b:"}) Requests("SET", prefix).send_all(attached);
+  fmt::print("\ncommand  partitions  1 process M/s  2 processes M/s  ratio\n");
+  for (const std::string_view command : {"GET", "SET"}) {
+    for (const bool tagged : {false, true}) {
+      const std::array requests = {Requests(command, tagged ? "{a}:a:" : "key:a:"),
+                                   Requests(command, tagged ? "{b}:b:" : "key:b:")};
+      const auto [one, two] = compare([&] { return calls_per_second(std::span(requests).first(1), attached); },
+                                      [&] { return calls_per_second(requests, attached); });
+      fmt::print("{:7}  {:10}  {:13.2f}  {:15.2f}  {:5.2f}\n", command, tagged ? "their own" : "shared", one / 1e6,
+                 two / 1e6, two / one);
     }
-    const auto [ours, theirs, one, two] =
-        std::array{median(rates[0]), median(rates[1]), median(rates[2]), median(rates[3])};
-    fmt::print("{:7}  {:11.0f}  {:8.0f}  {:5.0f}  {:13.2f}  {:15.2f}  {:5.2f}\n", command, 1e9 / ours, 1e9 / theirs,
-               ours / theirs, one / 1e6, two / 1e6, two / one);
   }
 }
 
