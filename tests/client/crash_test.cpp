@@ -40,15 +40,28 @@ int64_t number_at(Attached& attached, const std::string& key) {
   return std::stoll(std::string(attached.get(key).value_or("0")));
 }
 
-// Nearly all its time goes on transactions over several partitions, one of which it shares with the other writer.
+// It declares no keys, so it often meets the other writer's locks out of order.
+constexpr const char* kWritingScript = R"(
+  redis.call('INCR', 'count:' .. ARGV[1])
+  redis.call('INCR', 'total')
+  for _ = 1, 50 do
+    redis.call('RPUSH', 'list:' .. ARGV[1], 'element')
+    redis.call('LPOP', 'list:' .. ARGV[1])
+  end
+  return redis.call('SET', 'value:' .. ARGV[1], ARGV[2]))";
+
+// Nearly all its time goes on transactions and scripts over several partitions, one of which it shares with the other
+// writer.
 bool write_for_ever(const std::string& store, int writer, std::atomic<int64_t>& acknowledged) {
   Attached attached(store);
   const std::string name = std::to_string(writer);
   std::string pushes;
   for (int push = 0; push < 50; ++push) pushes += "RPUSH list:" + name + " element\r\nLPOP list:" + name + "\r\n";
   for (int64_t count = number_at(attached, "count:" + name) + 1;; ++count) {
-    const std::string requests = "MULTI\r\nINCR count:" + name + "\r\nINCR total\r\n" + pushes +
-                                 Command{"SET", "value:" + name, value_of(count)}.encode() + "EXEC\r\n";
+    const std::string requests = count % 2 == 0
+                                     ? Command{"EVAL", kWritingScript, 0, name, value_of(count)}.encode()
+                                     : "MULTI\r\nINCR count:" + name + "\r\nINCR total\r\n" + pushes +
+                                           Command{"SET", "value:" + name, value_of(count)}.encode() + "EXEC\r\n";
     if (!attached.execute(requests).ends_with("+OK\r\n")) return false;
     acknowledged = count;
   }

@@ -12,6 +12,7 @@
 #include "tests/client/attached.h"
 #include "tests/support/assertions.h"
 #include "tests/support/eventually.h"
+#include "tests/support/random.h"
 
 namespace shmdis::test {
 namespace {
@@ -41,6 +42,43 @@ TEST(Lifetime, AHandleWorksThroughRestarts) {
   EXPECT_EQ(server.connect()("RPUSH jobs a"), 1);
   EXPECT_EQ(popped.get(), "*2\r\n$4\r\njobs\r\n$1\r\na\r\n");
   EXPECT_TRUE(succeeded(server.check()));
+}
+
+TEST(Lifetime, WritesReachSnapshots) {
+  Server server({"--save", "1 1"});
+  Attached attached(server.store());
+  attached.set("by rule", "v");
+  EXPECT_TRUE(eventually([&] { return mentions(read_file(server.path("dump.rdb")), "by rule"); }));
+  server.stop();
+  attached.set("with no server", "v");
+  server.start();
+  server.stop();
+  EXPECT_TRUE(mentions(read_file(server.path("dump.rdb")), "with no server"));
+}
+
+TEST(Lifetime, ASnapshotCatchesNoTransferHalfDone) {
+  constexpr int kAccounts = 5000;
+  const Server server;
+  Client client = server.connect();
+  const Fork mover([&] {
+    Attached attached(server.store());
+    for (Random random(1);;) {
+      attached.command({"EVAL", "redis.call('INCR', KEYS[1]) redis.call('DECR', KEYS[2])", "2",
+                        std::to_string(random.below(kAccounts)), std::to_string(random.below(kAccounts))});
+    }
+    return true;
+  });
+  ASSERT_TRUE(eventually([&] { return client("DBSIZE") == kAccounts; }));
+  const Command sum = {"EVAL",
+                       "local sum = 0 for key = 0, ARGV[1] - 1 do sum = sum + redis.call('GET', key) end return sum", 0,
+                       kAccounts};
+  for (int round = 0; round < 3; ++round) {
+    ASSERT_EQ(client("SAVE"), "OK");
+    Server restored({}, {.start = false});
+    std::filesystem::copy_file(server.path("dump.rdb"), restored.path("dump.rdb"));
+    restored.start();
+    EXPECT_EQ(restored.connect()(sum), 0);
+  }
 }
 
 TEST(Lifetime, KeysExpireAndAreEvictedWithNoServer) {

@@ -116,11 +116,28 @@ TEST_F(Nginx, RedisClientsReadAndChangeValues) {
   EXPECT_TRUE(mentions(lua("return dict:get('h')").text, "nil \"WRONGTYPE"));
   EXPECT_EQ(lua("return dict:call('hgetall', 'h'), dict:call('nothing')"),
             R"({"1" "a"} nil "ERR unknown command 'nothing'")");
-  EXPECT_EQ(lua("return dict:call('eval', 'return redis.call(\"get\", \"n\") + 1', 0)"), "43");
   client("DICT.DROP ours");
   EXPECT_TRUE(mentions(lua("return dict:set('n', 1)").text, "no dictionary named 'ours'"));
   client("DICT.CREATE ours 1mb noeviction DB 5");
   EXPECT_EQ(lua("return dict:set('n', 1)"), "true nil false");
+}
+
+// The library's Lua and its errors must stay apart from nginx's LuaJIT.
+TEST_F(Nginx, RunsScripts) {
+  start();
+  const std::string digest = client({"SCRIPT", "LOAD", "return redis.call('INCRBY', KEYS[1], ARGV[1])"}).text;
+  EXPECT_EQ(
+      lua(fmt::format("for _ = 1, 1000 do dict:call('evalsha', '{}', 1, 'n', 2) end return dict:get('n')", digest)),
+      "2000");
+  const auto eval = [&](const char* script) {
+    return lua(fmt::format("return dict:call('eval', [[{}]], 0)", script)).text;
+  };
+  EXPECT_EQ(eval("return cjson.encode({8 / 2, (pcall(error)), (pcall(function() return jit end))})"),
+            R"("[4,false,false]")");
+  EXPECT_TRUE(mentions(eval("return redis.call('LPOP', 'n')"), "nil \"WRONGTYPE"));
+  EXPECT_TRUE(mentions(eval("return +"), "Error compiling script"));
+  EXPECT_TRUE(mentions(eval("local function f() string.gsub('a', 'a', f) end f()"), "stack overflow"));
+  EXPECT_FALSE(mentions(read_file(directory / "log"), "exited"));
 }
 
 TEST_F(Nginx, ValuesOutliveNginxTheServerAndTheStore) {
@@ -140,6 +157,15 @@ TEST_F(Nginx, ValuesOutliveNginxTheServerAndTheStore) {
   start();
   EXPECT_EQ(lua("return dict:get('s')"), R"("41" 7)");
   EXPECT_EQ(lua("return dict:get('n')"), "0.10000000000000001 -1");
+}
+
+TEST_F(Nginx, FindsTheFlagsInTheFirstReleasesSnapshot) {
+  server.stop();
+  ASSERT_TRUE(succeeded(run_tool({"destroy", server.store()})));
+  write_file(server.path("dump.rdb"), read_file(SHMDIS_SOURCE_DIRECTORY "/tests/fixtures/shmdis-0.1-extras.rdb"));
+  server.start();
+  start();
+  EXPECT_EQ(lua("return dict:get('flagged')"), R"("41" 7)");
 }
 
 TEST_F(Nginx, DoesNotStartWithoutItsDictionary) {
