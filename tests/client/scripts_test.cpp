@@ -68,7 +68,10 @@ TEST_F(AttachedScripts, LeaveNobodyBusyWhenTheirProcessIsKilled) {
 TEST_F(AttachedScripts, IgnoreTheApplicationsLocale) {
   write_file(server.path("source"),
              "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \"\"\ngrouping -1\nEND LC_NUMERIC\n");
-  run({"localedef", "--force", "--inputfile", server.path("source"), server.path("comma")});
+  write_file(server.path("map"),
+             "<code_set_name> ANSI_X3.4-1968\n<escape_char> /\nCHARMAP\n<U0000>..<U007F> /x00\nEND CHARMAP\n");
+  run({"localedef", "--force", "--charmap", server.path("map"), "--inputfile", server.path("source"),
+       server.path("comma")});
   Fork application([&] {
     setenv("LOCPATH", server.path("").c_str(), 1);
     if (std::setlocale(LC_NUMERIC, "comma") == nullptr) return false;
