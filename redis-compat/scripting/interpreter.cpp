@@ -44,6 +44,10 @@ void fill_list(lua_State* lua, Words words) {
   }
 }
 
+uint64_t memory_limit_bytes(const Engine& engine) {
+  return std::min(engine.settings().lua_memory_limit_bytes, engine.host().spare_bytes());
+}
+
 }  // namespace
 
 Interpreter::Interpreter(Engine& engine, Kind kind)
@@ -82,7 +86,9 @@ Interpreter::Traces& Interpreter::change_traces() {
 void Interpreter::tidy() {
   lua_settop(lua_, kLastFixture);
   tidy_bytes_ = std::min(tidy_bytes_, heap_.used_bytes());
-  if (heap_.used_bytes() > tidy_bytes_ + tidy_bytes_ / 2 + kMostIdleGarbageBytes) collect_garbage();
+  // What earlier scripts leave counts against the next one's limit.
+  const size_t most_garbage_bytes = std::min(kMostIdleGarbageBytes, memory_limit_bytes(engine_) / 8);
+  if (heap_.used_bytes() > tidy_bytes_ + tidy_bytes_ / 2 + most_garbage_bytes) collect_garbage();
   shm::poke(published_bytes_, heap_.used_bytes());
 }
 
@@ -131,7 +137,7 @@ std::optional<Failure> Interpreter::call(int argument_count, Overseer& overseer)
   overseer_ = &overseer;
   traces_saved_ = false;
   place_.clear();
-  heap_.set_limit(std::min(engine_.settings().lua_memory_limit_bytes, engine_.host().spare_bytes()));
+  heap_.set_limit(memory_limit_bytes(engine_));
   const int status = lua_pcall(lua_, argument_count, 1, kErrorHandler);
   heap_.set_limit(SIZE_MAX);
   if (status == 0) [[likely]] {

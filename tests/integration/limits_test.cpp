@@ -115,6 +115,12 @@ TEST_F(MemoryCap, WhatTheSystemRefusesCostsOnlyOneConnection) {
   EXPECT_TRUE(mentions(other()({"EVAL", "return ('v'):rep(1e9)", 0}).text, "not enough memory"));
 }
 
+TEST_F(MemoryCap, AScriptIsNotRefusedForTheGarbageOfEarlierOnes) {
+  ASSERT_EQ(other()("CONFIG SET lua-memory-limit 1mb"), "OK");
+  const std::vector<Command> scripts(500, {"EVAL", "local t = {} for i = 1, 1000 do t[i] = {} end return #t", 0});
+  for (const Reply& reply : other().pipeline(scripts)) ASSERT_EQ(reply, 1000);
+}
+
 TEST_F(MemoryCap, DeepNestingIsRefused) {
   const std::string deep = "local t = {} for i = 1, 1e5 do t = {t} end ";
   const std::vector<std::pair<std::string, std::string>> cases = {
