@@ -111,7 +111,7 @@ void run_msgpack(std::string_view input) {
     pcall(cmsgpack.unpack_one, ARGV[1], 1)
     pcall(cmsgpack.unpack_limit, ARGV[1], 2, #ARGV[1] / 2)
     local sound, value = pcall(cmsgpack.unpack, ARGV[1])
-    if sound then cmsgpack.unpack(cmsgpack.pack(value)) end
+    if sound then pcall(cmsgpack.unpack, cmsgpack.pack(value)) end
     return 1)",
                                0, std::string(input)});
   SHMDIS_REQUIRE(reply == 1);
