@@ -148,7 +148,8 @@ TEST(Memory, GapsAmongSmallBodiesGoBackToThePool) {
   constexpr int kKeys = 5000;
   for (int index = 0; index < kKeys * 4; ++index) {
     cache.run([&] {
-      Item hash = cache.item(std::to_string(index % kKeys));
+      const std::string name = std::to_string(index % kKeys);
+      Item hash = cache.item(name);
       HashValue(hash).set({std::to_string(index), std::string(100, 'v')});
     });
   }
