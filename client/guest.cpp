@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "redis-compat/blocking.h"
+#include "redis-compat/clients/blocking.h"
 #include "shm/futex.h"
 #include "shm/invariant.h"
 

@@ -4,7 +4,7 @@
 #include <clocale>
 #include <stdexcept>
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::client {
 

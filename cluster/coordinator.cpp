@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "redis-compat/text_file.h"
+#include "redis-compat/config/text_file.h"
 
 namespace shmdis::cluster {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "redis-compat/settings.h"
+#include "redis-compat/config/settings.h"
 
 namespace httplib {
 class Client;

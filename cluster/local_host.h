@@ -4,7 +4,7 @@
 
 #include "redis-compat/cluster/agent_mail.h"
 #include "redis-compat/cluster/cluster_view.h"
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::cluster {
 

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "redis-compat/blocking.h"
-#include "redis-compat/engine.h"
+#include "redis-compat/clients/blocking.h"
+#include "redis-compat/clients/notifications.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/letter_case.h"
-#include "redis-compat/notifications.h"
 #include "resp/reals.h"
 
 namespace shmdis::compat {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "partition/keyspace.h"
-#include "redis-compat/command.h"
 #include "redis-compat/error.h"
 #include "redis-compat/event_classes.h"
+#include "redis-compat/table/command.h"
 #include "resp/writer.h"
 
 namespace shmdis::compat {

@@ -1,7 +1,7 @@
 #include "redis-compat/check.h"
 
 #include "partition/audit.h"
-#include "redis-compat/clients.h"
+#include "redis-compat/clients/clients.h"
 
 namespace shmdis::compat {
 namespace {

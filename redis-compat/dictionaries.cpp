@@ -7,8 +7,8 @@
 #include "partition/dictionaries.h"
 #include "partition/repartition.h"
 #include "partition/scan.h"
+#include "redis-compat/config/text_file.h"
 #include "redis-compat/server_state.h"
-#include "redis-compat/text_file.h"
 #include "resp/words.h"
 
 namespace shmdis::compat {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "redis-compat/call.h"
-#include "redis-compat/settings.h"
+#include "redis-compat/config/settings.h"
 
 namespace shmdis::compat {
 

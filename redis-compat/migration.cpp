@@ -1,9 +1,9 @@
 #include "redis-compat/migration.h"
 
-#include "redis-compat/engine.h"
+#include "redis-compat/arguments/expiry_options.h"
+#include "redis-compat/clients/notifications.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/exchange.h"
-#include "redis-compat/expiry_options.h"
-#include "redis-compat/notifications.h"
 #include "redis-compat/rdb/payload.h"
 
 namespace shmdis::compat {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "redis-compat/call.h"
-#include "redis-compat/notes.h"
+#include "redis-compat/clients/notes.h"
 
 namespace shmdis::compat {
 

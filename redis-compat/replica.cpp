@@ -1,7 +1,7 @@
 #include "redis-compat/replica.h"
 
-#include "redis-compat/engine.h"
-#include "redis-compat/info.h"
+#include "redis-compat/engine/engine.h"
+#include "redis-compat/monitoring/info.h"
 #include "redis-compat/rdb/extras.h"
 
 namespace shmdis::compat {

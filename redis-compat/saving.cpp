@@ -1,7 +1,7 @@
 #include "redis-compat/saving.h"
 
-#include "redis-compat/engine.h"
-#include "redis-compat/info.h"
+#include "redis-compat/engine/engine.h"
+#include "redis-compat/monitoring/info.h"
 #include "redis-compat/rdb/snapshot_writer.h"
 
 namespace shmdis::compat {

@@ -2,7 +2,7 @@
 
 #include "partition/dictionaries.h"
 #include "redis-compat/acl/users.h"
-#include "redis-compat/settings.h"
+#include "redis-compat/config/settings.h"
 
 namespace shmdis::compat {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "partition/keyspace.h"
 #include "redis-compat/link_state.h"
+#include "redis-compat/monitoring/statistics.h"
 #include "redis-compat/save_state.h"
 #include "redis-compat/scripting/shared_state.h"
-#include "redis-compat/statistics.h"
 #include "shm/mailbox.h"
 
 namespace shmdis::compat {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::server {
 

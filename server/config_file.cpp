@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "redis-compat/acl/user_file.h"
-#include "redis-compat/directives.h"
-#include "redis-compat/text_file.h"
+#include "redis-compat/config/directives.h"
+#include "redis-compat/config/text_file.h"
 #include "resp/words.h"
 #include "server/cluster_service.h"
 

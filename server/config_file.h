@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "redis-compat/settings.h"
+#include "redis-compat/config/settings.h"
 
 namespace shmdis::server {
 

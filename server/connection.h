@@ -2,7 +2,7 @@
 
 #include <uv.h>
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::server {
 

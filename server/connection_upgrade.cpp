@@ -1,6 +1,6 @@
 // How a connection passes from a worker to its successor in an upgrade. Its past is a line of quoted words, to which a
 // later release may only add.
-#include "redis-compat/blocking.h"
+#include "redis-compat/clients/blocking.h"
 #include "resp/words.h"
 #include "server/connection.h"
 #include "server/worker.h"

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "redis-compat/acl/users.h"
-#include "redis-compat/text_file.h"
+#include "redis-compat/config/text_file.h"
 #include "resp/words.h"
 #include "shm/mapped_file.h"
 

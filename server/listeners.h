@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "redis-compat/settings.h"
+#include "redis-compat/config/settings.h"
 #include "shm/descriptor.h"
 
 namespace shmdis::server {

@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "redis-compat/settings.h"
+#include "redis-compat/config/settings.h"
 
 namespace shmdis::server {
 

@@ -3,8 +3,8 @@
 
 #include <chrono>
 
+#include "redis-compat/config/settings.h"
 #include "redis-compat/server_state.h"
-#include "redis-compat/settings.h"
 
 namespace shmdis::server {
 

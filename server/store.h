@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "redis-compat/config/settings.h"
 #include "redis-compat/server_state.h"
-#include "redis-compat/settings.h"
 
 namespace shmdis::server {
 

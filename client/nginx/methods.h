@@ -3,8 +3,8 @@
 #pragma once
 
 #include "client/nginx/lua_value.h"
-#include "redis-compat/expiry_options.h"
-#include "redis-compat/statistics.h"
+#include "redis-compat/arguments/expiry_options.h"
+#include "redis-compat/monitoring/statistics.h"
 
 namespace shmdis::client {
 

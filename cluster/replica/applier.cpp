@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "partition/repartition.h"
-#include "redis-compat/multi.h"
+#include "redis-compat/clients/multi.h"
 
 namespace shmdis::cluster {
 namespace {

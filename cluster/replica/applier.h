@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/replica.h"
 
 namespace shmdis::cluster {

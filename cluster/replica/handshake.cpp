@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "redis-compat/directive_syntax.h"
-#include "redis-compat/text_file.h"
+#include "redis-compat/config/directive_syntax.h"
+#include "redis-compat/config/text_file.h"
 
 namespace shmdis::cluster {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cluster/replica/wire.h"
+#include "redis-compat/config/settings.h"
 #include "redis-compat/replica.h"
-#include "redis-compat/settings.h"
 
 namespace shmdis::cluster {
 

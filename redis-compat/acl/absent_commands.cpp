@@ -12,12 +12,9 @@ namespace {
 // clang-format off
 constexpr auto kAbsentCommands = std::to_array<std::string_view>({
     "arcount", "ardel", "ardelrange", "arget", "argetrange", "argrep", "arinfo", "arinsert", "arlastitems", "arlen",
-    "armget", "armset", "arnext", "arop", "arring", "arscan", "arseek", "arset", "bgrewriteaof", "bgsave",
-    "cluster", "command", "config|resetstat", "config|rewrite", "debug", "dump", "failover", "hotkeys", "lastsave",
-    "latency", "lolwut", "memory", "migrate", "module", "monitor", "psync", "replconf",
-    "replicaof", "restore", "restore-asking", "role", "save", "slaveof", "slowlog", "sync", "trimslots", "vadd",
-    "vcard", "vdim", "vemb", "vgetattr", "vinfo", "vismember", "vlinks", "vrandmember", "vrange", "vrem", "vsetattr",
-    "vsim", "wait", "waitaof",
+    "armget", "armset", "arnext", "arop", "arring", "arscan", "arseek", "arset", "bgrewriteaof", "cluster", "debug",
+    "failover", "hotkeys", "module", "restore-asking", "trimslots", "vadd", "vcard", "vdim", "vemb", "vgetattr",
+    "vinfo", "vismember", "vlinks", "vrandmember", "vrange", "vrem", "vsetattr", "vsim",
 });
 // clang-format on
 

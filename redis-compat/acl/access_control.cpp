@@ -2,10 +2,10 @@
 
 #include "redis-compat/acl/denial_log.h"
 #include "redis-compat/acl/users.h"
-#include "redis-compat/client_control.h"
-#include "redis-compat/engine.h"
-#include "redis-compat/registry.h"
-#include "redis-compat/session_labels.h"
+#include "redis-compat/clients/client_control.h"
+#include "redis-compat/clients/registry.h"
+#include "redis-compat/clients/session_labels.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "redis-compat/acl/absent_commands.h"
-#include "redis-compat/acl_categories.h"
-#include "redis-compat/command_table.h"
+#include "redis-compat/acl/acl_categories.h"
 #include "redis-compat/glob.h"
 #include "redis-compat/letter_case.h"
+#include "redis-compat/table/command_table.h"
 
 namespace shmdis::compat {
 namespace {

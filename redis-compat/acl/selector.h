@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "redis-compat/command.h"
-#include "redis-compat/statistics.h"
+#include "redis-compat/monitoring/statistics.h"
+#include "redis-compat/table/command.h"
 
 namespace shmdis::compat {
 

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "redis-compat/directive_syntax.h"
+#include "redis-compat/config/directive_syntax.h"
 #include "resp/words.h"
 #include "shm/hash.h"
 

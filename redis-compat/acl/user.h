@@ -3,7 +3,7 @@
 #include <span>
 
 #include "redis-compat/acl/selector.h"
-#include "redis-compat/settings.h"
+#include "redis-compat/config/settings.h"
 
 namespace shmdis::compat {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "redis-compat/directive_syntax.h"
-#include "redis-compat/text_file.h"
+#include "redis-compat/config/directive_syntax.h"
+#include "redis-compat/config/text_file.h"
 
 namespace shmdis::compat {
 namespace {

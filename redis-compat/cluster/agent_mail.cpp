@@ -1,7 +1,7 @@
 #include "redis-compat/cluster/agent_mail.h"
 
 #include "redis-compat/cluster/gate.h"
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/rdb/reader.h"
 #include "redis-compat/rdb/writer.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "redis-compat/call.h"
-#include "redis-compat/clients.h"
+#include "redis-compat/clients/clients.h"
 
 namespace shmdis::compat {
 

@@ -1,8 +1,8 @@
 #include "redis-compat/cluster/cluster_map.h"
 
 #include "redis-compat/call.h"
+#include "redis-compat/config/text_file.h"
 #include "redis-compat/limits/rate_policies.h"
-#include "redis-compat/text_file.h"
 #include "resp/words.h"
 
 namespace shmdis::compat {

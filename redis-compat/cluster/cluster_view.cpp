@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "redis-compat/blocking.h"
+#include "redis-compat/clients/blocking.h"
 #include "redis-compat/cluster/shipment.h"
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/rdb/reader.h"
 #include "redis-compat/rdb/writer.h"
 

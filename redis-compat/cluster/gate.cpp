@@ -1,9 +1,9 @@
 #include "redis-compat/cluster/gate.h"
 
+#include "redis-compat/clients/multi.h"
+#include "redis-compat/clients/subscriptions.h"
 #include "redis-compat/cluster/shipment.h"
-#include "redis-compat/engine.h"
-#include "redis-compat/multi.h"
-#include "redis-compat/subscriptions.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
 namespace {

@@ -1,6 +1,6 @@
 #include "redis-compat/cluster/shipment.h"
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/rdb/payload.h"
 #include "redis-compat/rdb/value_reader.h"
 #include "redis-compat/rdb/value_writer.h"

@@ -1,10 +1,10 @@
 #include <openssl/rand.h>
 
+#include "redis-compat/acl/acl_categories.h"
 #include "redis-compat/acl/denial_log.h"
 #include "redis-compat/acl/user_file.h"
-#include "redis-compat/acl_categories.h"
-#include "redis-compat/directive_syntax.h"
-#include "redis-compat/engine.h"
+#include "redis-compat/config/directive_syntax.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
 namespace {

@@ -1,9 +1,9 @@
 #include "partition/values/bitmap.h"
 
 #include "partition/values/string_value.h"
+#include "redis-compat/arguments/string_range.h"
 #include "redis-compat/call.h"
-#include "redis-compat/settings.h"
-#include "redis-compat/string_range.h"
+#include "redis-compat/config/settings.h"
 
 namespace shmdis::compat {
 namespace {

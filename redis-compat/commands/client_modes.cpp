@@ -1,7 +1,7 @@
 // The CLIENT subcommands that change how connections are served.
 #include <algorithm>
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
 namespace {

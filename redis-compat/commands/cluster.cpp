@@ -1,6 +1,6 @@
 // What cluster clients ask.
 #include "redis-compat/cluster/gate.h"
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
 namespace {

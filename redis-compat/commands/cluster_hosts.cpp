@@ -2,11 +2,11 @@
 #include <openssl/crypto.h>
 
 #include "partition/values/lock_value.h"
+#include "redis-compat/clients/subscriptions.h"
 #include "redis-compat/cluster/agent_mail.h"
 #include "redis-compat/cluster/gate.h"
 #include "redis-compat/cluster/shipment.h"
-#include "redis-compat/engine.h"
-#include "redis-compat/subscriptions.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
 namespace {

@@ -1,8 +1,8 @@
 // COMMAND, which reads the command table.
-#include "redis-compat/acl_categories.h"
+#include "redis-compat/acl/acl_categories.h"
 #include "redis-compat/call.h"
-#include "redis-compat/command_description.h"
 #include "redis-compat/glob.h"
+#include "redis-compat/table/command_description.h"
 
 namespace shmdis::compat {
 namespace {

@@ -1,8 +1,8 @@
 #include <stdexcept>
 
-#include "redis-compat/config_rewrite.h"
-#include "redis-compat/engine.h"
-#include "redis-compat/totals.h"
+#include "redis-compat/config/config_rewrite.h"
+#include "redis-compat/engine/engine.h"
+#include "redis-compat/monitoring/totals.h"
 
 namespace shmdis::compat {
 namespace {

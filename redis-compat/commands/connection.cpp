@@ -1,8 +1,8 @@
+#include "redis-compat/clients/multi.h"
+#include "redis-compat/clients/session_labels.h"
+#include "redis-compat/clients/subscriptions.h"
 #include "redis-compat/dictionaries.h"
-#include "redis-compat/engine.h"
-#include "redis-compat/multi.h"
-#include "redis-compat/session_labels.h"
-#include "redis-compat/subscriptions.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/version.h"
 
 namespace shmdis::compat {

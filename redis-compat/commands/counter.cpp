@@ -2,8 +2,8 @@
 #include <cmath>
 #include <limits>
 
+#include "redis-compat/arguments/expiry_options.h"
 #include "redis-compat/call.h"
-#include "redis-compat/expiry_options.h"
 #include "resp/reals.h"
 
 namespace shmdis::compat {

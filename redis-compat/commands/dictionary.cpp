@@ -3,7 +3,7 @@
 #include "partition/repartition.h"
 #include "partition/scan.h"
 #include "redis-compat/dictionaries.h"
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
 namespace {

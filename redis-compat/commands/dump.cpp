@@ -1,5 +1,5 @@
 // A value as a payload in the RDB format, and back.
-#include "redis-compat/expiry_options.h"
+#include "redis-compat/arguments/expiry_options.h"
 #include "redis-compat/migration.h"
 #include "redis-compat/rdb/payload.h"
 #include "redis-compat/rdb/usage.h"

@@ -1,6 +1,6 @@
 // Setting and reading the deadlines of keys.
+#include "redis-compat/arguments/expiry_options.h"
 #include "redis-compat/call.h"
-#include "redis-compat/expiry_options.h"
 
 namespace shmdis::compat {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "redis-compat/command.h"
+#include "redis-compat/table/command.h"
 
 namespace shmdis::compat {
 

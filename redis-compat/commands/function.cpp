@@ -1,7 +1,7 @@
 // FUNCTION, which manages libraries.
 #include <bit>
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/glob.h"
 #include "redis-compat/rdb/payload.h"
 #include "redis-compat/scripting/scripting.h"

@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "partition/values/hash_value.h"
+#include "redis-compat/arguments/sample_options.h"
+#include "redis-compat/arguments/scan_options.h"
 #include "redis-compat/changed_fields.h"
-#include "redis-compat/sample_options.h"
-#include "redis-compat/scan_options.h"
 #include "resp/reals.h"
 
 namespace shmdis::compat {

@@ -1,8 +1,8 @@
 // The hash commands that take a FIELDS list: those for the deadlines of fields, and HGETDEL. Redis reads that list in
 // three ways, each with errors of its own.
 #include "partition/values/hash_value.h"
+#include "redis-compat/arguments/expiry_options.h"
 #include "redis-compat/changed_fields.h"
-#include "redis-compat/expiry_options.h"
 
 namespace shmdis::compat {
 namespace {

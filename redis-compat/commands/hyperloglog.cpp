@@ -1,7 +1,7 @@
 #include "partition/values/hyperloglog.h"
 
 #include "redis-compat/call.h"
-#include "redis-compat/settings.h"
+#include "redis-compat/config/settings.h"
 
 namespace shmdis::compat {
 namespace {

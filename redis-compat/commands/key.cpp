@@ -1,9 +1,9 @@
 // Commands for keys of any type.
 #include "partition/scan.h"
 #include "partition/value_type.h"
+#include "redis-compat/arguments/scan_options.h"
 #include "redis-compat/dictionaries.h"
-#include "redis-compat/engine.h"
-#include "redis-compat/scan_options.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
 namespace {

@@ -1,9 +1,9 @@
 // SLOWLOG, LATENCY and MONITOR.
 #include <algorithm>
 
-#include "redis-compat/engine.h"
-#include "redis-compat/slow_log.h"
-#include "redis-compat/totals.h"
+#include "redis-compat/engine/engine.h"
+#include "redis-compat/monitoring/slow_log.h"
+#include "redis-compat/monitoring/totals.h"
 
 namespace shmdis::compat {
 namespace {

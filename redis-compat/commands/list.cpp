@@ -2,9 +2,9 @@
 #include <string>
 
 #include "partition/values/list_value.h"
+#include "redis-compat/arguments/index_range.h"
+#include "redis-compat/arguments/pop_options.h"
 #include "redis-compat/call.h"
-#include "redis-compat/index_range.h"
-#include "redis-compat/pop_options.h"
 
 namespace shmdis::compat {
 namespace {

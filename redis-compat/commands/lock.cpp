@@ -1,6 +1,6 @@
 // Locks and semaphores, with leases and fencing tokens.
 #include "partition/values/lock_value.h"
-#include "redis-compat/blocking.h"
+#include "redis-compat/clients/blocking.h"
 #include "redis-compat/limits/range.h"
 
 namespace shmdis::compat {

@@ -1,7 +1,7 @@
 #include <malloc.h>
 
-#include "redis-compat/engine.h"
-#include "redis-compat/totals.h"
+#include "redis-compat/engine/engine.h"
+#include "redis-compat/monitoring/totals.h"
 
 namespace shmdis::compat {
 namespace {

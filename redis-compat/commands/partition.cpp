@@ -2,8 +2,8 @@
 #include "partition/dictionaries.h"
 #include "partition/repartition.h"
 #include "partition/scan.h"
+#include "redis-compat/arguments/scan_options.h"
 #include "redis-compat/dictionaries.h"
-#include "redis-compat/scan_options.h"
 
 namespace shmdis::compat {
 namespace {

@@ -1,7 +1,7 @@
+#include "redis-compat/clients/subscriptions.h"
 #include "redis-compat/cluster/agent_mail.h"
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/glob.h"
-#include "redis-compat/subscriptions.h"
 
 namespace shmdis::compat {
 namespace {

@@ -1,6 +1,6 @@
 // Rate limits.
 #include "redis-compat/cluster/agent_mail.h"
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/limits/range.h"
 #include "redis-compat/limits/throttle.h"
 

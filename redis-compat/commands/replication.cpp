@@ -1,6 +1,6 @@
 // Becoming a replica, and what a server with no replicas of its own answers.
-#include "redis-compat/directives.h"
-#include "redis-compat/engine.h"
+#include "redis-compat/config/directives.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/replica.h"
 
 namespace shmdis::compat {

@@ -1,5 +1,5 @@
 // EVAL and SCRIPT, and the commands that call functions.
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/scripting/digest.h"
 #include "redis-compat/scripting/scripting.h"
 

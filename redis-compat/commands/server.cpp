@@ -1,6 +1,6 @@
 // Commands about the server as a whole.
-#include "redis-compat/engine.h"
-#include "redis-compat/info.h"
+#include "redis-compat/engine/engine.h"
+#include "redis-compat/monitoring/info.h"
 #include "redis-compat/saving.h"
 #include "redis-compat/version.h"
 

@@ -1,7 +1,7 @@
 #include "partition/values/set_algebra.h"
 #include "partition/values/set_value.h"
-#include "redis-compat/sample_options.h"
-#include "redis-compat/scan_options.h"
+#include "redis-compat/arguments/sample_options.h"
+#include "redis-compat/arguments/scan_options.h"
 
 namespace shmdis::compat {
 namespace {

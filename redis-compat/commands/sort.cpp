@@ -6,8 +6,8 @@
 #include "partition/values/set_value.h"
 #include "partition/values/sorted_set_value.h"
 #include "redis-compat/acl/access_control.h"
+#include "redis-compat/arguments/index_range.h"
 #include "redis-compat/call.h"
-#include "redis-compat/index_range.h"
 #include "resp/reals.h"
 
 namespace shmdis::compat {

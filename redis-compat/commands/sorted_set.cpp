@@ -1,9 +1,9 @@
 // Sorted-set commands that name their members, or pop or pick them.
 #include "redis-compat/commands/sorted_set.h"
 
-#include "redis-compat/pop_options.h"
-#include "redis-compat/sample_options.h"
-#include "redis-compat/scan_options.h"
+#include "redis-compat/arguments/pop_options.h"
+#include "redis-compat/arguments/sample_options.h"
+#include "redis-compat/arguments/scan_options.h"
 #include "resp/reals.h"
 
 namespace shmdis::compat {

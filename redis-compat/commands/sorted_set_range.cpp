@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "partition/values/packed_sorted_set.h"
+#include "redis-compat/arguments/index_range.h"
 #include "redis-compat/commands/sorted_set.h"
-#include "redis-compat/index_range.h"
 #include "resp/reals.h"
 
 namespace shmdis::compat {

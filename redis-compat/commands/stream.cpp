@@ -1,7 +1,7 @@
 // Adding a stream's entries, trimming it and setting its counters.
-#include "redis-compat/session.h"
-#include "redis-compat/settings.h"
-#include "redis-compat/stream_syntax.h"
+#include "redis-compat/arguments/stream_syntax.h"
+#include "redis-compat/clients/session.h"
+#include "redis-compat/config/settings.h"
 #include "shm/hash.h"
 
 namespace shmdis::compat {

@@ -1,5 +1,5 @@
 // XINFO.
-#include "redis-compat/stream_syntax.h"
+#include "redis-compat/arguments/stream_syntax.h"
 
 namespace shmdis::compat {
 namespace {

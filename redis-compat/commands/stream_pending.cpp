@@ -1,5 +1,5 @@
 // What becomes of entries once they are read: they are listed, claimed, released, acknowledged and deleted.
-#include "redis-compat/stream_syntax.h"
+#include "redis-compat/arguments/stream_syntax.h"
 
 namespace shmdis::compat {
 namespace {

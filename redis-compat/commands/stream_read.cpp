@@ -1,7 +1,7 @@
 // Reading streams: by range, from an id onwards, and as a consumer of a group.
 #include <string>
 
-#include "redis-compat/stream_syntax.h"
+#include "redis-compat/arguments/stream_syntax.h"
 
 namespace shmdis::compat {
 namespace {

@@ -1,6 +1,6 @@
 // Getting, setting and deleting whole strings.
+#include "redis-compat/arguments/expiry_options.h"
 #include "redis-compat/call.h"
-#include "redis-compat/expiry_options.h"
 
 namespace shmdis::compat {
 namespace {

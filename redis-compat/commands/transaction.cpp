@@ -1,5 +1,5 @@
-#include "redis-compat/engine.h"
-#include "redis-compat/multi.h"
+#include "redis-compat/clients/multi.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
 namespace {

@@ -1,8 +1,8 @@
 #include "redis-compat/limits/rate_policies.h"
 
 #include "partition/values/hash_value.h"
-#include "redis-compat/command.h"
 #include "redis-compat/limits/range.h"
+#include "redis-compat/table/command.h"
 
 namespace shmdis::compat {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "partition/repartition.h"
 #include "partition/values/lock_value.h"
+#include "redis-compat/arguments/expiry_options.h"
 #include "redis-compat/error.h"
-#include "redis-compat/expiry_options.h"
 #include "redis-compat/rdb/crc64.h"
 #include "redis-compat/rdb/extras.h"
 #include "redis-compat/rdb/string_run.h"

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "partition/keyspace.h"
+#include "redis-compat/config/settings.h"
 #include "redis-compat/rdb/format.h"
-#include "redis-compat/settings.h"
 
 namespace shmdis::rdb {
 

@@ -8,7 +8,7 @@
 
 #include "partition/scan.h"
 #include "partition/snapshot.h"
-#include "redis-compat/expiry_options.h"
+#include "redis-compat/arguments/expiry_options.h"
 #include "redis-compat/rdb/crc64.h"
 #include "redis-compat/rdb/extras.h"
 #include "redis-compat/rdb/value_writer.h"

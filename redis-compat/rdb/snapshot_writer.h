@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "partition/keyspace.h"
-#include "redis-compat/settings.h"
+#include "redis-compat/config/settings.h"
 
 namespace shmdis::rdb {
 

@@ -8,9 +8,9 @@
 #pragma once
 
 #include "partition/item.h"
+#include "redis-compat/config/settings.h"
 #include "redis-compat/rdb/reader.h"
 #include "redis-compat/rdb/writer.h"
-#include "redis-compat/settings.h"
 
 namespace shmdis::rdb {
 

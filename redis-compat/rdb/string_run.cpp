@@ -1,6 +1,6 @@
 #include "redis-compat/rdb/string_run.h"
 
-#include "redis-compat/expiry_options.h"
+#include "redis-compat/arguments/expiry_options.h"
 
 namespace shmdis::rdb {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "partition/item.h"
 #include "partition/values/scored_member.h"
+#include "redis-compat/config/settings.h"
 #include "redis-compat/rdb/packed.h"
 #include "redis-compat/rdb/texts.h"
-#include "redis-compat/settings.h"
 
 namespace shmdis::rdb {
 

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "partition/item.h"
+#include "redis-compat/config/settings.h"
 #include "redis-compat/rdb/writer.h"
-#include "redis-compat/settings.h"
 
 namespace shmdis::rdb {
 

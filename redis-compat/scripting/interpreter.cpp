@@ -1,6 +1,6 @@
 #include "redis-compat/scripting/interpreter.h"
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/scripting/lua_libraries.h"
 #include "redis-compat/scripting/read_only.h"
 #include "redis-compat/scripting/replies.h"

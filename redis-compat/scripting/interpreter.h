@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "redis-compat/command.h"
 #include "redis-compat/scripting/lua_heap.h"
 #include "redis-compat/scripting/lua_stack.h"
+#include "redis-compat/table/command.h"
 
 namespace shmdis::compat {
 class Engine;

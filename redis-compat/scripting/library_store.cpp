@@ -1,6 +1,6 @@
 #include "redis-compat/scripting/library_store.h"
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/letter_case.h"
 #include "redis-compat/scripting/source.h"
 #include "redis-compat/scripting/stored_libraries.h"

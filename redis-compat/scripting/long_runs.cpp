@@ -1,6 +1,6 @@
 #include "redis-compat/scripting/long_runs.h"
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/scripting/interpreter.h"
 
 namespace shmdis::compat::scripting {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "redis-compat/command.h"
 #include "redis-compat/scripting/shared_state.h"
+#include "redis-compat/table/command.h"
 
 namespace shmdis::compat {
 class Engine;

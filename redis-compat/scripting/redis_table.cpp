@@ -1,7 +1,7 @@
 // The `redis` table, which scripts also know as `server`.
 #include <cmath>
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/scripting/digest.h"
 #include "redis-compat/scripting/library.h"
 #include "redis-compat/scripting/lua_libraries.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat::scripting {
 namespace {

@@ -1,7 +1,7 @@
 #include "redis-compat/scripting/run.h"
 
 #include "redis-compat/cluster/gate.h"
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/replica.h"
 #include "redis-compat/scripting/replies.h"
 #include "redis-compat/scripting/source.h"

@@ -1,6 +1,6 @@
 #include "redis-compat/scripting/script_info.h"
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat::scripting {
 

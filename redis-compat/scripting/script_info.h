@@ -1,6 +1,6 @@
 #pragma once
 
-#include "redis-compat/info.h"
+#include "redis-compat/monitoring/info.h"
 
 namespace shmdis::compat::scripting {
 

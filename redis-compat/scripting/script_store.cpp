@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "redis-compat/scripting/digest.h"
 #include "redis-compat/scripting/source.h"
 #include "redis-compat/scripting/system_hash.h"

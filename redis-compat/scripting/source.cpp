@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "redis-compat/command.h"
 #include "redis-compat/error.h"
+#include "redis-compat/table/command.h"
 #include "resp/words.h"
 
 namespace shmdis::compat::scripting {

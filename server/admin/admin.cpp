@@ -4,8 +4,8 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
-#include "redis-compat/command.h"
 #include "redis-compat/error.h"
+#include "redis-compat/table/command.h"
 #include "server/admin/http_server.h"
 #include "server/admin/json.h"
 #include "server/log.h"

@@ -4,8 +4,8 @@
 #include <rapidjson/encodings.h>
 #include <rapidjson/memorystream.h>
 
-#include "redis-compat/command_table.h"
-#include "redis-compat/totals.h"
+#include "redis-compat/monitoring/totals.h"
+#include "redis-compat/table/command_table.h"
 
 namespace shmdis::server {
 namespace {

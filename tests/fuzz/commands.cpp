@@ -3,9 +3,9 @@
 // here.
 #include <fmt/format.h>
 
-#include "redis-compat/command_syntax.h"
-#include "redis-compat/directive_syntax.h"
-#include "redis-compat/directives.h"
+#include "redis-compat/config/directive_syntax.h"
+#include "redis-compat/config/directives.h"
+#include "redis-compat/table/command_syntax.h"
 #include "tests/fuzz/sandbox.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/process.h"

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "partition/routing.h"
-#include "redis-compat/directives.h"
+#include "redis-compat/config/directives.h"
 #include "server/config_file.h"
 #include "shm/invariant.h"
 #include "tests/fuzz/sandbox.h"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "redis-compat/engine.h"
+#include "redis-compat/engine/engine.h"
 #include "server/store.h"
 #include "tests/support/client.h"
 

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "redis-compat/acl/users.h"
-#include "redis-compat/command_table.h"
-#include "redis-compat/directive_syntax.h"
+#include "redis-compat/config/directive_syntax.h"
+#include "redis-compat/table/command_table.h"
 
 namespace shmdis::compat {
 namespace {

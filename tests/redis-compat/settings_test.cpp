@@ -1,10 +1,10 @@
-#include "redis-compat/settings.h"
+#include "redis-compat/config/settings.h"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "redis-compat/directives.h"
+#include "redis-compat/config/directives.h"
 #include "redis-compat/event_classes.h"
 
 namespace shmdis::test {
