@@ -15,6 +15,7 @@
 extern "C" {
 #endif
 #pragma GCC visibility push(default)
+/* NOLINTBEGIN(modernize-use-using,readability-identifier-naming): this is C. */
 
 typedef struct shmdis shmdis;
 
@@ -69,6 +70,7 @@ int shmdis_lock(shmdis* handle, const char* key, size_t key_size, int64_t ttl_ms
 int shmdis_renew(shmdis* handle, const char* key, size_t key_size, int64_t token, int64_t ttl_ms);
 int shmdis_unlock(shmdis* handle, const char* key, size_t key_size, int64_t token);
 
+/* NOLINTEND(modernize-use-using,readability-identifier-naming) */
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

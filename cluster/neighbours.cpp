@@ -18,7 +18,7 @@ constexpr int kFailuresWhenDown = 2;
 constexpr size_t kMostQueuedBytes = 64 << 20;
 constexpr size_t kMostRelayedBytes = 256 * 1024;
 
-size_t weight_of(const std::string& word) { return word.size() + sizeof word; }
+size_t weight_of(const std::string& word) { return word.size() + sizeof(std::string); }
 
 }  // namespace
 

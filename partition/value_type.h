@@ -1,6 +1,7 @@
 #pragma once
 
 #include "partition/item.h"
+#include "shm/prefetcher.h"
 
 namespace shmdis::partition {
 
@@ -21,6 +22,8 @@ struct ValueType {
   size_t (*expire_parts)(Item& item, size_t most, FunctionRef<void(std::string_view)> expired);
   // Redis's name for the form that a value is in, as OBJECT ENCODING gives it.
   std::string_view (*encoding)(const Item& item);
+  // Adds the lookup of an element in a body to `prefetcher`. Null for a type whose elements have no names.
+  void (*foresee)(const void* root, std::string_view name, shm::Prefetcher& prefetcher);
 };
 
 const ValueType& value_type(Type type);

@@ -13,7 +13,16 @@ constexpr uint32_t kListeningModes = compat::kSubscribed | compat::kMonitoring |
 constexpr uint32_t kUnkeptModes = kListeningModes | compat::kMuted | compat::kSkipNextReply | compat::kNoTouch;
 constexpr uint32_t kUnfinishedModes = compat::kInMulti | compat::kAwaiting | compat::kClosing;
 
-enum Part : uint8_t { kDatabase, kProtocol, kLoggedIn, kUser, kName, kLibraryName, kLibraryVersion, kInput };
+enum Part : uint8_t {
+  database_part,
+  protocol_part,
+  logged_in_part,
+  user_part,
+  name_part,
+  library_name_part,
+  library_version_part,
+  input_part
+};
 
 }  // namespace
 
@@ -45,15 +54,16 @@ bool Connection::depart() {
 
 compat::ClientLabels Connection::labels_from(std::span<const std::string> past, compat::ClientLabels labels) {
   if (past.empty()) return labels;
-  return {labels.address, labels.local_address, past[kName], past[kUser], past[kLibraryName], past[kLibraryVersion]};
+  return {labels.address,  labels.local_address,    past[name_part],
+          past[user_part], past[library_name_part], past[library_version_part]};
 }
 
 void Connection::take_up(std::span<const std::string> past) {
-  database = &engine_.keyspace().open(static_cast<uint32_t>(std::stoul(past[kDatabase])));
-  reply.set_resp3(past[kProtocol] == "3");
-  if (!engine_.access().impersonate(*this, past[kUser])) modes |= compat::kKilled;
-  if (past[kLoggedIn] == "1") modes &= ~compat::kUnauthenticated;
-  input_.append(past[kInput]);
+  database = &engine_.keyspace().open(static_cast<uint32_t>(std::stoul(past[database_part])));
+  reply.set_resp3(past[protocol_part] == "3");
+  if (!engine_.access().impersonate(*this, past[user_part])) modes |= compat::kKilled;
+  if (past[logged_in_part] == "1") modes &= ~compat::kUnauthenticated;
+  input_.append(past[input_part]);
   worker_.resume_soon(*this);
 }
 

@@ -259,7 +259,7 @@ void Table::resize_directory(const Arena& arena, unsigned depth) const {
   auto* doubled = transaction.fresh<DirectoryEntry>(offset);
   for (size_t index = 0; index < size_t{1} << depth; ++index) doubled[index] = old[index / 2];
   set_directory(transaction, offset | depth);
-  if (depth == 1) transaction.set(only_, {});  // or peek_bucket could meet it again, long after its segment was freed
+  if (depth == 1) transaction.set(only_, {});  // or a peek could meet it again, long after its segment was freed
 }
 
 void Table::set_directory(Transaction& transaction, uint64_t offset_and_depth) const {

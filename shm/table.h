@@ -116,12 +116,14 @@ class Table {
   Sweep sweep(Transaction& transaction, uint64_t position, int64_t now, size_t most,
               FunctionRef<int64_t(Offset)> deadline_of, std::vector<Offset>& due) const;
 
-  // For prefetching without the lock, inside a PeekScope. The bucket may hold anything by the time that it is read.
-  [[nodiscard, gnu::always_inline]] const Bucket* peek_bucket(const char* base, uint64_t hash) const {
+  // A hash's home bucket and the one that it overflows into, or nulls. For prefetching without the lock, inside a
+  // PeekScope: they may hold anything by the time that they are read.
+  [[nodiscard, gnu::always_inline]] std::array<const Bucket*, 2> peek_buckets(const char* base, uint64_t hash) const {
     const uint64_t directory = peek(directory_);
     const Segment segment{peek(entry(base, directory, hash).segment.word)};
-    if (segment.word == 0 || peek(directory_) != directory) return nullptr;
-    return segment.buckets(base) + segment.home(hash);
+    if (segment.word == 0 || peek(directory_) != directory) return {};
+    const unsigned home = segment.home(hash);
+    return {segment.buckets(base) + home, segment.buckets(base) + ((home + 1) & segment.mask())};
   }
 
   // That the directory and the segments are safe to read. Call it before their blocks are claimed.
@@ -214,7 +216,7 @@ class Table {
   void set_directory(Transaction& transaction, uint64_t offset_and_depth) const;
   void install(Transaction& transaction, uint64_t hash, const DirectoryEntry& entry) const;
 
-  uint64_t directory_;   // an offset and a depth, as in Segment, under a count of changes that guards peek_bucket
+  uint64_t directory_;   // an offset and a depth, as in Segment, under a count of changes that guards peek_buckets
   DirectoryEntry only_;  // the directory while its depth is zero
   uint64_t size_;
   uint64_t marked_size_;

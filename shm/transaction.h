@@ -90,6 +90,14 @@ class Transaction final : public Journal {
   void roll_back(const Savepoint& savepoint);
 
   // May throw OutOfMemory, before anything is committed.
+  // Between transactions: runs `look`, which only reads, under the lock. Does nothing if the lock is not free.
+  template <class Look>
+  [[gnu::always_inline]] void glance(const Lock& lock, const Look& look) const {
+    uint64_t owner = 0;
+    if (!lock.owner.compare_exchange_strong(owner, identity_, std::memory_order_acquire)) return;
+    look();
+    lock.owner.store(0, std::memory_order_release);
+  }
   [[gnu::always_inline]] void commit() {
     settle();
     if (used_pool_) [[unlikely]] {

@@ -136,6 +136,11 @@ void ElementTable::for_each_block(const char* base, const void* root, FunctionRe
   table.for_each_own_block(base, visit);
 }
 
+void ElementTable::foresee(const void* root, std::string_view name, shm::Prefetcher& prefetcher) {
+  const auto& self = *static_cast<const ElementTable*>(root);
+  prefetcher.add(self.table_, shm::hash_bytes(name, self.seed_));
+}
+
 void ElementTable::clone(const void* from_root, const shm::Arena& arena, const void* to_root) {
   const auto& from = *static_cast<const ElementTable*>(from_root);
   const auto& to = *static_cast<const ElementTable*>(to_root);

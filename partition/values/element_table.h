@@ -2,6 +2,7 @@
 
 #include "partition/item.h"
 #include "partition/values/element.h"
+#include "shm/prefetcher.h"
 
 namespace shmdis::partition {
 
@@ -44,6 +45,7 @@ class ElementTable {
   // For ValueType.
   static void for_each_block(const char* base, const void* root, FunctionRef<void(shm::Offset)> visit);
   static void clone(const void* from_root, const shm::Arena& arena, const void* to_root);
+  static void foresee(const void* root, std::string_view name, shm::Prefetcher& prefetcher);
   void audit(shm::Audit& audit, const shm::Transaction& transaction) const;
 
  private:

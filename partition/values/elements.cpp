@@ -64,7 +64,8 @@ constexpr ValueType describe(std::string_view name, decltype(ValueType::expire_p
           .clone = ElementTable::clone,
           .audit = audit_elements,
           .expire_parts = expire_parts,
-          .encoding = encoding_of};
+          .encoding = encoding_of,
+          .foresee = ElementTable::foresee};
 }
 
 }  // namespace

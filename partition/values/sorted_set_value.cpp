@@ -129,6 +129,11 @@ const ValueType kSortedSetType{
     .audit = [](shm::Audit& audit,
                 const Item& item) { item.has_body() ? large(item).audit(audit) : packed(item).audit(); },
     .encoding = [](const Item& item) -> std::string_view { return item.has_body() ? "skiplist" : "listpack"; },
+    .foresee =
+        [](const void* root, std::string_view name, shm::Prefetcher& prefetcher) {
+          const auto& sorted = *static_cast<const SortedRoot*>(root);
+          prefetcher.add(sorted.table, LargeSortedSet(prefetcher.base(), sorted).hash_of(name));
+        },
 };
 
 size_t SortedSetValue::size() const { return is_large() ? large(item_).size() : packed(item_).size(); }

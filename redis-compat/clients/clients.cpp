@@ -37,7 +37,7 @@ void remove_client(partition::Keyspace& keyspace, const Peer& peer, const Client
 void set_labels(partition::Keyspace& keyspace, const Peer& peer, const ClientRecord& record,
                 const ClientLabels& labels) {
   std::string text;
-  for (const auto field : kLabelFields) text.append((labels.*field).c_str()).push_back('\0');
+  for (const auto field : kLabelFields) text.append(excerpt(labels.*field)).push_back('\0');
   shm::Transaction& transaction = keyspace.transaction();
   const shm::Arena arena = arena_of(keyspace, peer);
   if (record.labels != 0) arena.free(record.labels);

@@ -10,6 +10,7 @@ namespace {
 constexpr size_t kMostBatchReplyBytes = 256 * 1024;
 // A quick command is slow only when it has a great deal to take in or give out.
 constexpr size_t kLargeBatchBytes = 256 * 1024;
+constexpr size_t kLeastForeseenRequests = 4;
 constexpr unsigned kMostAttemptsToMakeRoom = 40;
 
 using KeyShape = Command::KeyShape;
@@ -22,23 +23,25 @@ template <class Visit>
   } else if (command.key_shape == KeyShape::range) {
     for (size_t index = static_cast<uint8_t>(spec.start); index <= words.size() + spec.last; index += spec.step)
       visit(index);
-  } else if (command.key_shape == KeyShape::general) {
+  } else if (const size_t first = spec.start + 1U;
+             command.key_shape == KeyShape::counted && first < words.size() && words[first - 1] == "1") {
+    visit(first);
+  } else if (command.key_shape != KeyShape::none) {
     for_each_key(command, words, [&](size_t index, uint16_t) { visit(index); });
   }
 }
 
 }  // namespace
 
-// Nearly all the cost of a simple command is two cache misses, for its bucket and its entry. So before any request of a
-// batch runs, all their buckets are asked for, and then all their entries, and the misses overlap.
+// Finds the commands of a batch and hashes their keys, and prefetches what they will reach before any of them runs.
 [[gnu::always_inline]] inline void Engine::prepare(const Session& session, const resp::Batch& batch) {
   if (digests_.size() < batch.word_count()) digests_.resize(batch.word_count());
   std::fill_n(digests_.data(), batch.word_count(), 0);
-  const char* const base = keyspace_.base();
   const uint64_t seed = keyspace_.hash_seed();
   const partition::Database database = *session.database;
   Request* request = requests_.data();
-  Lookup* lookup = lookups_.data();
+  shm::Prefetcher prefetcher(keyspace_.base());
+  size_t element_requests = 0;
 
   const shm::Transaction::PeekScope peeking(transaction_);
   for (const resp::Batch::Request& parsed : batch.requests()) {
@@ -48,24 +51,29 @@ template <class Visit>
     if (command != nullptr && !command->accepts_word_count(words.size())) command = nullptr;
     *request++ = {command, words, digests};
     if (command == nullptr) continue;
+    element_requests += command->reaches_element ? 1 : 0;
     visit_keys(
         *command, words, [&](size_t index) __attribute__((always_inline)) {
           const uint64_t digest = digests[index] = partition::digest_of(words[index], seed);
-          const shm::Bucket* bucket = database.route({words[index], digest}).data.table.peek_bucket(base, digest);
-          if (bucket == nullptr) return;
-          __builtin_prefetch(bucket);
-          if (lookup != lookups_.end()) *lookup++ = {digest, bucket};
+          prefetcher.add(database.route({words[index], digest}).data.table, digest);
         });
   }
-  for (const auto& [digest, bucket] : std::span(lookups_.data(), lookup)) {
-    if (const unsigned places = bucket->match(shm::Bucket::tag_of(digest)); places != 0) [[likely]] {
-      const char* entry = base + bucket->block(static_cast<unsigned>(std::countr_zero(places)));
-      __builtin_prefetch(entry);
-      __builtin_prefetch(entry + 56);
-    } else if (bucket->overflows[shm::Bucket::overflow_of(digest)] != 0) {
-      __builtin_prefetch(bucket + 1);
-    }
+  prefetcher.fetch_blocks();
+  if (element_requests >= kLeastForeseenRequests)
+    prefetch_elements(*session.database, batch.requests().size(), prefetcher);
+}
+
+// This finds each key twice, so it gives up where the collections turn out to be packed.
+void Engine::prefetch_elements(const partition::Database& database, size_t count, shm::Prefetcher& prefetcher) {
+  int credit = 2;
+  for (const auto& [command, words, digests] : std::span(requests_.data(), count)) {
+    if (command == nullptr || !command->reaches_element) continue;
+    const size_t key = static_cast<uint8_t>(command->keys[0].start);
+    const size_t name = command->group == Group::sorted_set ? words.size() - 1 : std::min(key + 1, words.size() - 1);
+    credit += keyspace_.foresee(database, {words[key], digests[key]}, words[name], prefetcher) ? 1 : -1;
+    if (credit == 0) break;
   }
+  prefetcher.fetch_blocks();
 }
 
 void Engine::prefetch(const Session& session, const resp::Batch& batch) {

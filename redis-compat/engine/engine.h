@@ -156,13 +156,10 @@ class Engine {
     bool in_script = false;
     bool failed = false;
   };
-  struct Lookup {
-    uint64_t digest;
-    const shm::Bucket* bucket;
-  };
 
   // engine.cpp
   void prepare(const Session& session, const resp::Batch& batch);
+  void prefetch_elements(const partition::Database& database, size_t count, shm::Prefetcher& prefetcher);
   // Unless `has_modes`, the session is known to have none.
   void perform(Session& session, const Request& request, bool has_modes);
   void perform_screened(Session& session, const Request& request);
@@ -234,7 +231,6 @@ class Engine {
 
   std::array<Request, resp::Batch::kMostRequests> requests_;
   std::vector<uint64_t> digests_;
-  std::array<Lookup, 128> lookups_;
 
   Settings settings_;
   uint64_t version_ = UINT64_MAX;

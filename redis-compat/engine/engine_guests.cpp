@@ -18,12 +18,9 @@ constexpr int64_t kBurialIntervalMs = 500;
   __builtin_prefetch(&partition.lock, 1);
 #endif
   const shm::Transaction::PeekScope peeking(keyspace.transaction());
-  const shm::Bucket* bucket = partition.data.table.peek_bucket(keyspace.base(), key.digest);
-  const unsigned places = bucket != nullptr ? bucket->match(shm::Bucket::tag_of(key.digest)) : 0;
-  if (places == 0) return;
-  const char* entry = keyspace.base() + bucket->block(static_cast<unsigned>(std::countr_zero(places)));
-  __builtin_prefetch(entry);
-  __builtin_prefetch(entry + 56);
+  if (const shm::Bucket* bucket = partition.data.table.peek_buckets(keyspace.base(), key.digest)[0]) {
+    shm::Prefetcher::fetch_matches(keyspace.base(), *bucket, key.digest);
+  }
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ constexpr unsigned kResumptionsPerCheck = 64;
 // Checking a longer table costs more than making one.
 constexpr size_t kMostReusedWords = 4;
 constexpr size_t kSmallHeapBytes = 1024 * 1024;
-constexpr int kSmallHeapPausePercent = 800;
+constexpr int kSmallHeapPausePercent = 300;
 constexpr size_t kMostIdleGarbageBytes = 16 * 1024 * 1024;
 
 // Lua catches it as an error with no value, and calls no handler.
@@ -184,6 +184,7 @@ void Interpreter::note_place(lua_State* thread) {
 
 void Interpreter::check(lua_State* thread) {
   // Each cycle marks all the libraries again, which in a small heap is most of the collector's work.
+  // With much longer pauses, though, the garbage no longer fits in the cache.
   lua_gc(thread, LUA_GCSETPAUSE, heap_.used_bytes() < kSmallHeapBytes ? kSmallHeapPausePercent : LUAI_GCPAUSE);
   try {
     overseer_->check();

@@ -29,6 +29,9 @@ Command::KeyShape key_shape_of(const CommandRow& row) {
   using Shape = Command::KeyShape;
   const KeySpec& first = row.keys[0];
   if (first.kind == KeySpec::Kind::none || (first.flags & kNotKey) != 0) return Shape::none;
+  if (first.kind == KeySpec::Kind::counted && row.keys[1].kind == KeySpec::Kind::none && row.find_keys == nullptr) {
+    return Shape::counted;
+  }
   if (first.kind != KeySpec::Kind::range || first.keyword != nullptr || row.keys[1].kind != KeySpec::Kind::none) {
     return Shape::general;
   }
@@ -71,8 +74,11 @@ CommandTable::CommandTable() {
 Command& CommandTable::add(const CommandRow& row, Group group) {
   const size_t bar = row.name.find('|');
   Command* container = bar == std::string_view::npos ? nullptr : &container_named(row.name.substr(0, bar), group);
+  const Command::KeyShape shape = key_shape_of(row);
+  const bool reaches_element = shape == Command::KeyShape::one && (row.flags & kFast) != 0 &&
+                               (group == Group::hash || group == Group::set || group == Group::sorted_set);
   Command& command = commands_.emplace_back(
-      Command{row, group, key_shape_of(row), static_cast<uint16_t>(commands_.size()), container});
+      Command{row, group, shape, reaches_element, static_cast<uint16_t>(commands_.size()), container});
   SHMDIS_REQUIRE(by_name_.emplace(row.name, &command).second);
   if (container != nullptr) container->subcommands.push_back(&command);
   return command;

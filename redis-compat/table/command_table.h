@@ -16,11 +16,13 @@ struct Command : CommandRow {
     none,
     one,      // at keys[0].start
     range,    // keys[0] is a plain range, and the only specification
+    counted,  // keys[0] is a count of keys, and the only specification
     general,  // ask for_each_key
   };
 
   Group group;
   KeyShape key_shape;
+  bool reaches_element;  // a quick command on one hash, set or sorted set
   uint16_t id;
   const Command* container;
   std::vector<const Command*> subcommands;

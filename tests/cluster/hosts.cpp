@@ -111,7 +111,8 @@ Reply ClusterClient::operator()(const Command& command) {
 }
 
 Host& Cluster::add_host(const Arguments& options) {
-  Host& host = hosts_.emplace_back(*etcd_, testing::UnitTest::GetInstance()->current_test_info()->name(), options);
+  Host& host =
+      hosts_.emplace_back(*shared_etcd, testing::UnitTest::GetInstance()->current_test_info()->name(), options);
   host.start();
   EXPECT_TRUE(eventually([&] { return mentions(host.server.log(), "In the cluster"); })) << host.server.log();
   return host;

@@ -84,8 +84,8 @@ class ClusterClient {
 // the second that of {a}, which is 15495.
 class Cluster : public testing::Test {
  protected:
-  static void SetUpTestSuite() { etcd_ = std::make_unique<EtcdServer>(); }
-  static void TearDownTestSuite() { etcd_.reset(); }
+  static void SetUpTestSuite() { shared_etcd = std::make_unique<EtcdServer>(); }
+  static void TearDownTestSuite() { shared_etcd.reset(); }
 
   // Returns once it has joined.
   Host& add_host(const Arguments& options = {});
@@ -93,7 +93,7 @@ class Cluster : public testing::Test {
   // Has the hosts start to move slots, and returns once `target`'s proxy holds back the first request with this text.
   void hold_move(Host& target, const std::string& text, const Command& order = "CLUSTER MANAGE REBALANCE");
 
-  static inline std::unique_ptr<EtcdServer> etcd_;
+  static inline std::unique_ptr<EtcdServer> shared_etcd;
   std::deque<Host> hosts_;
 };
 

@@ -100,12 +100,12 @@ TEST_F(TwoHosts, RatePoliciesAreSharedEvenAfterEtcdHasLostItsData) {
   EXPECT_EQ(second_.call("RATE.DEL api"), 1);
   EXPECT_EQ(first_.call("RATE.LIST"), "[]");
 
-  etcd_->kill();
+  shared_etcd->kill();
   EXPECT_TRUE(mentions(first_.call("RATE.SET late FIXED 1 1000").text, "this host alone"));
   second_.server.connect().pipeline({"MULTI", "RATE.SET queued FIXED 1 1000", "EXEC"});
   EXPECT_TRUE(refused(first_.tool({"drain", first_.id()}), {"etcd at"}));
-  etcd_->lose_data();
-  etcd_->start();
+  shared_etcd->lose_data();
+  shared_etcd->start();
   for (const Host* host : {&first_, &second_}) {
     EXPECT_TRUE(eventually([&] { return host->call("RATE.LIST") == "[late, queued]"; })) << host->server.log();
   }
@@ -113,7 +113,7 @@ TEST_F(TwoHosts, RatePoliciesAreSharedEvenAfterEtcdHasLostItsData) {
 
 TEST_F(Cluster, AHostWithKeysCanFoundAClusterButNotJoinOne) {
   add_host();
-  Host& late = hosts_.emplace_back(*etcd_, "AHostWithKeysCanFoundAClusterButNotJoinOne", Arguments());
+  Host& late = hosts_.emplace_back(*shared_etcd, "AHostWithKeysCanFoundAClusterButNotJoinOne", Arguments());
   late.server.start();
   late.call("SET key value");
   late.server.stop();

@@ -86,11 +86,11 @@ class Move : public Cluster {
       target.front.release();
     }
     ASSERT_TRUE(eventually([&] { return target.front.is_holding(); })) << source.server.log();
-    etcd_->kill();
+    shared_etcd->kill();
     target.front.release();
     expect_traffic();
     source.to_etcd.cut(true);
-    etcd_->start();
+    shared_etcd->start();
     expect_traffic();
     target.to_etcd.cut(true);
     source.to_etcd.cut(false);

@@ -29,7 +29,7 @@ Listing contents(Item key) {
 
 void add_numbered(Item key, int count) {
   for (int index = 0; index < count; ++index) {
-    SortedSetValue(key).add("m" + std::to_string(index), index / 2, {});
+    SortedSetValue(key).add("m" + std::to_string(index), index >> 1, {});
   }
 }
 
