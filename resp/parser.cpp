@@ -26,7 +26,8 @@ struct Length {
 // Each method returns the position after what it read, or null if that is unfinished or, with `fault` set, malformed.
 class Parser::Reader {
  public:
-  Reader(const char* end, const Limits& limits, std::string& fault) : end_(end), limits_(limits), fault_(fault) {}
+  Reader(const char* end, const Limits& limits, std::string& fault, size_t& awaited_bytes)
+      : end_(end), limits_(limits), fault_(fault), awaited_bytes_(awaited_bytes) {}
 
   [[gnu::always_inline]] const char* word_count(const char* at, int64_t& count) {
     if (const Length length = short_length(at, '*'); length.next != nullptr && limits_.authenticated) [[likely]] {
@@ -44,7 +45,10 @@ class Parser::Reader {
       length = checked_word_size(at);
       if (length.next == nullptr) return nullptr;
     }
-    if (end_ - length.next - 2 < length.value) return nullptr;
+    if (end_ - length.next - 2 < length.value) [[unlikely]] {
+      awaited_bytes_ = static_cast<size_t>(length.value) + 2 - static_cast<size_t>(end_ - length.next);
+      return nullptr;
+    }
     word = {length.next, static_cast<size_t>(length.value)};
     return word.end() + 2;
   }
@@ -108,11 +112,13 @@ class Parser::Reader {
   const char* const end_;
   const Limits limits_;
   std::string& fault_;
+  size_t& awaited_bytes_;
 };
 
 std::string Parser::parse(std::string_view input, const Limits& limits, Batch& batch) {
   std::string fault;
-  Reader reader(input.end(), limits, fault);
+  awaited_bytes_ = 0;
+  Reader reader(input.end(), limits, fault, awaited_bytes_);
   batch.request_count_ = batch.word_count_ = batch.input_end_ = 0;
   batch.inline_words_.clear();
   if (batch.words_.size() > kKeptWords) batch.words_ = std::vector<std::string_view>();

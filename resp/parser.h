@@ -51,6 +51,8 @@ class Parser {
   std::string parse(std::string_view input, const Limits& limits, Batch& batch);
   // How many words of an unfinished request have come.
   [[nodiscard]] size_t waiting_words() const { return missing_words_ == 0 ? 0 : announced_words_ - missing_words_; }
+  // How much of an unfinished word the client says is still to come.
+  [[nodiscard]] size_t awaited_bytes() const { return awaited_bytes_; }
 
  private:
   class Reader;
@@ -59,6 +61,7 @@ class Parser {
   size_t checked_bytes_ = 0;
   size_t missing_words_ = 0;
   size_t announced_words_ = 0;
+  size_t awaited_bytes_ = 0;
 };
 
 }  // namespace shmdis::resp

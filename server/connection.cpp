@@ -13,6 +13,7 @@ using compat::count;
 
 constexpr int64_t kRetryMs = 1;
 constexpr size_t kMostReadBytes = 4 * 1024 * 1024;
+constexpr size_t kTrailingBytes = 1024;  // for the options that may follow a large word
 // Output is sent in the middle of a long pipeline once there is this much.
 constexpr size_t kEagerSendBytes = 128 * 1024;
 constexpr size_t kKeptOutputBytes = 1024 * 1024;
@@ -47,12 +48,20 @@ void Connection::on_socket_event(int status, int events) {
   worker_.resume_soon(*this);
 }
 
+// Room for all of a large word at once saves moving it as it grows. The client is believed once it has sent a good
+// part.
+size_t Connection::next_read_bytes() const {
+  const bool believed = input_.size() >= Workbench::kReadBytes / 2 && parser_.awaited_bytes() != 0;
+  const size_t wanted = believed ? parser_.awaited_bytes() + kTrailingBytes : input_.size();
+  if (believed && wanted <= input_.room() + kTrailingBytes) return input_.room();
+  return std::clamp(wanted, Workbench::kReadBytes, kMostReadBytes);
+}
+
 void Connection::receive() try {
   if ((modes & compat::kKilled) != 0) return;
   Workbench& bench = worker_.workbench();
   const bool continues = !input_.empty();
-  const size_t most =
-      continues ? std::clamp(input_.size(), Workbench::kReadBytes, kMostReadBytes) : Workbench::kReadBytes;
+  const size_t most = continues ? next_read_bytes() : Workbench::kReadBytes;
   char* target = continues ? input_.reserve(most) : bench.input;
   const ssize_t result = recv(socket_.get(), target, most, 0);
   if (result <= 0) {

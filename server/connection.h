@@ -53,6 +53,7 @@ class Connection final : public compat::Session {
  private:
   void on_socket_event(int status, int events);
   void on_timer();
+  [[nodiscard]] size_t next_read_bytes() const;
   void receive();
   // Returns how much of the input it used.
   size_t run_requests(std::string_view input);

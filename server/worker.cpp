@@ -1,5 +1,6 @@
 #include "server/worker.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ namespace {
 
 using compat::count;
 
+constexpr int kKeptHeapBytes = 32 * 1024 * 1024;
 constexpr uint64_t kTickMs = 100;
 // Housekeeping works a millisecond at a time, so this gives it at most a third of a busy worker.
 constexpr uint64_t kHurriedTickMs = 2;
@@ -39,6 +41,9 @@ Worker::Worker(shm::Transaction& transaction, const partition::Catalog& catalog,
       doorbells_(doorbells),
       engine_(transaction, catalog, *this),
       load_(engine_.state().loads[transaction.slot_index()]) {
+  // By default each large request or reply would get fresh pages from the kernel, which doubles its cost.
+  mallopt(M_MMAP_THRESHOLD, kKeptHeapBytes / 2);
+  mallopt(M_TRIM_THRESHOLD, kKeptHeapBytes);
   shm::poke(load_.open, 0);
   if (const int error = uv_loop_init(&loop_); error != 0) throw std::runtime_error(uv_strerror(error));
   loop_.data = this;

@@ -75,7 +75,6 @@ void Chain::push(End end, Encoded element) {
   const std::string_view run = node.run(transaction_.base());
   Node& edited = transaction_.edit(node);
   ++edited.count;
-  __builtin_prefetch(end == End::front ? run.begin() - 2 * size : run.end() + 2 * size);  // for the next push
   if (end == End::front) {
     --edited.position;
     edited.begin -= size;
@@ -118,7 +117,6 @@ Element Chain::pop_within_node(End end) {
   const std::string_view run = node.run(transaction_.base());
   Cursor edge = end == End::front ? Cursor::first(run) : Cursor::last(run);
   const Element element = end == End::front ? edge.forward() : edge.backward();
-  __builtin_prefetch(edge.link + (edge.link - (end == End::front ? run.begin() : run.end())));  // for the next pop
   cut(node, end, edge, 1);
   return element;
 }

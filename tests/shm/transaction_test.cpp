@@ -64,7 +64,10 @@ TEST(Segment, RefusesDamageAndStartsAfreshIfNeverFinished) {
   const std::string directory = parent / "store";
   EXPECT_TRUE(mentions(refusal_to_open(directory, Segment::Mode::open), "cannot open"));
   const auto damaged = [&](const auto& damage) {
-    { const Attachment creator(Segment(directory, Segment::Mode::create)); }
+    {
+      const Segment segment(directory, Segment::Mode::create);
+      const Attachment creator(segment);
+    }
     damage();
     const uint64_t held_bytes = Segment::held_bytes(directory);
     std::string refusal = refusal_to_open(directory);
