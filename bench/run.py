@@ -17,8 +17,8 @@ import cases
 from cases import GET, SET, Case
 from servers import BUILD, NAMES, Server
 
-ROUNDS = 3
-ROUND_SECONDS = 0.3
+ROUNDS = 5
+ROUND_SECONDS = 0.25
 
 
 def print_head(title: str) -> None:
@@ -118,6 +118,19 @@ def latency() -> None:
         compare(name, lambda server: measure(server, *arguments), lower_is_better=True)
 
 
+def idle() -> None:
+    print_head("CPU milliseconds a second")
+
+    def measure(server: Server) -> float:
+        server.fill([SET + " EX 600"], keys=1e6)
+        time.sleep(2)
+        before = server.cpu_seconds()
+        time.sleep(4)
+        return (server.cpu_seconds() - before) * 1000 / 4
+
+    compare("idle, 1M keys with TTLs", measure, lower_is_better=True)
+
+
 def hit_ratio() -> None:
     print_head("hit ratio in 16 MB")
     keys = 1_000_000
@@ -185,6 +198,7 @@ TABLES: dict[str, Callable[[], None]] = {
     "scale": scale,
     "memory": memory,
     "latency": latency,
+    "idle": idle,
     "hit-ratio": hit_ratio,
     "restarts": restarts,
     "attach": attach,
