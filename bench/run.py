@@ -164,7 +164,7 @@ def restarts() -> None:
     print_head("seconds, for 5M keys of 100 bytes")
     columns = []
     for name in NAMES:
-        with Server(name) as server:
+        with Server(name, cores="0,1") as server:
             server.fill([SET], keys=5e6, value_bytes=100)
             saving = seconds_for(lambda: server.ask("SAVE"))
             server.stop()

@@ -20,12 +20,12 @@ def program_of(name: str) -> str:
 class Server:
     """A server with its own scratch folder, for use in a `with` statement."""
 
-    def __init__(self, name: str, *options: str) -> None:
+    def __init__(self, name: str, *options: str, cores: str = "0") -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="shmdis-bench-", dir="/dev/shm"))
         self.store = self.folder / "store"
         with socket.create_server(("127.0.0.1", 0)) as spare:
             self.port = spare.getsockname()[1]
-        self.command = ["taskset", "-c", "0", program_of(name), "--port", str(self.port), "--bind", "127.0.0.1"]
+        self.command = ["taskset", "-c", cores, program_of(name), "--port", str(self.port), "--bind", "127.0.0.1"]
         self.command += ["--unixsocket", str(self.folder / "socket"), "--dir", str(self.folder), "--save", "", *options]
         if name == "shmdis":
             self.command += ["--shm-dir", str(self.store)]

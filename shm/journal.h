@@ -68,6 +68,9 @@ class Journal {
     return reinterpret_cast<T*>(base_ + offset);
   }
 
+  // Whether the transaction has changed nothing yet, so that what is unused now would be unused after an undo too.
+  [[nodiscard]] bool is_empty() const { return slot_->journal_top == start_.top; }
+
   // Called before every record and every step of undoing, so that tests can stop the process at each.
   void set_step_hook(void (*hook)());
 

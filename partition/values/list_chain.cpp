@@ -73,15 +73,24 @@ void Chain::push(End end, Encoded element) {
     return add_node(end, element);
   }
   const std::string_view run = node.run(transaction_.base());
+  // Journalling the free room means reading it, a cache miss. There is need only if an earlier change may have freed
+  // it.
+  const char* first = end == End::front ? run.data() - size : &run.back();
+  char* bytes = transaction_.fresh<char>(transaction_.offset_of(first));
+  if (transaction_.is_empty()) {
+    transaction_.edit(end == End::front ? run.front() : run.back());
+  } else {
+    transaction_.edit_bytes(first, size + 1);
+  }
   Node& edited = transaction_.edit(node);
   ++edited.count;
   if (end == End::front) {
     --edited.position;
     edited.begin -= size;
-    element.write(transaction_.edit_bytes(run.data() - size, size + 1), 0, run.front());
+    element.write(bytes, 0, run.front());
   } else {
     edited.end += size;
-    element.write(transaction_.edit_bytes(&run.back(), size + 1), run.back(), 0);
+    element.write(bytes, run.back(), 0);
   }
 }
 
