@@ -1,7 +1,7 @@
 -- Times shmdis's dictionary beside nginx's own, in one nginx worker. See nginx.sh.
 local ffi = require("ffi")
 
-local ROUNDS, CALLS = 3, 500000
+local CALLS = 500000
 local VALUE = ("v"):rep(32)
 local CALL_SOURCES = { get = "dict:get(key)", set = "dict:set(key, value)", incr = "dict:incr(key, 1)" }
 
@@ -23,7 +23,7 @@ end
 local function measure(method, keys, dicts)
   local loops, times = {}, {}
   for index in ipairs(dicts) do loops[index], times[index] = make_loop(method), {} end
-  for round = 1, ROUNDS do
+  for round = 1, #keys < CALLS and 21 or 3 do
     for index, dict in ipairs(dicts) do
       local start = os.clock()
       loops[index](dict, keys, VALUE, math.max(CALLS, #keys))
