@@ -16,11 +16,12 @@ ROWS = [
     "GET, SET, no pipelining",
 ]
 SERIES = {"shmdis": "#1f6feb", "Redis 8.8": "#d1495b", "Valkey 9.1": "#8b949e"}
-WIDTH, LEFT, TOP, LONGEST_BAR, BAR, ROW = 760, 220, 60, 480, 11, 44
+WIDTH, LEFT, TOP, LONGEST_BAR, BAR, ROW = 760, 245, 60, 460, 11, 44
 
 
 def read_figures() -> dict[str, list[float]]:
-    rows = [line.strip("| ").split(" | ") for line in (DOCS / "performance.md").read_text().splitlines()]
+    section = (DOCS / "performance.md").read_text().split("## Through a socket")[1].split("\n## ")[0]
+    rows = [line.strip("| ").split(" | ") for line in section.splitlines()]
     return {name: [float(cell.replace(",", "")) for cell in cells[:3]] for name, *cells in rows if name in ROWS}
 
 
