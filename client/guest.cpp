@@ -1,5 +1,6 @@
 #include "client/guest.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include "redis-compat/clients/blocking.h"
@@ -20,6 +21,7 @@ constexpr int64_t kHurriedChoresIntervalMs = 5;
 constexpr int64_t kUnattendedMs = 500;
 constexpr microseconds kRetryTime(100);
 constexpr milliseconds kLongestSleep(100);
+constexpr milliseconds kLongestLeave(100);
 constexpr size_t kKeptReplyBytes = 64 * 1024;
 // Prefetching pays only when there are several keys to look up.
 constexpr size_t kLeastPrefetchedWords = 6;
@@ -52,10 +54,11 @@ Guest::Guest(shm::Transaction& transaction, const Interrupt& interrupt)
   engine_.connect(*this, -1);
 }
 
-// If it cannot leave at once, it is cleared away like a guest that died.
+// If a stopped process keeps it from leaving, it is cleared away later, like a guest that died.
 Guest::~Guest() {
   try {
-    engine_.disconnect(*this);
+    const auto deadline = std::chrono::steady_clock::now() + kLongestLeave;
+    while (!engine_.disconnect(*this) && std::chrono::steady_clock::now() < deadline) sched_yield();
   } catch (...) {
     return;
   }

@@ -211,7 +211,7 @@ TEST_F(Calls, AreAtomicAcrossThreads) {
   }
   threads.clear();
   EXPECT_EQ(client("GET n"), std::to_string(kThreads * kRounds));
-  EXPECT_EQ(client.info_number("connected_clients"), 2);
+  EXPECT_TRUE(eventually([&] { return client.info_number("connected_clients") == 2; }));
 }
 
 }  // namespace
