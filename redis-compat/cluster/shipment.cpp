@@ -32,11 +32,9 @@ void store_shipped_keys(Engine& engine, std::string_view sealed, FunctionRef<boo
     const Key key = keyspace.key(records.string(scratch));
     Item item = keyspace.find(database, key);
     if (!expects(key.slot())) fail("ERR slot {} is not moving to this host from that one", key.slot());
-    // A key is here already only if the source has gone back to a snapshot, and then this one is the newer.
-    const bool is_here = static_cast<bool>(item);
-    if (is_here) item = system_item(keyspace, "cluster-discard");
+    // It is here already only if either host has gone back to a snapshot. Clients have been using the source's.
+    if (item) item.remove();
     values.read(tag, item, deadline_ms);
-    if (is_here) item.remove();
   }
 }
 

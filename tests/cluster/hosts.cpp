@@ -61,18 +61,31 @@ void Host::start(const Arguments& extra) {
   server.start(options);
 }
 
-void Host::restart() {
-  server.kill_all();
+void Host::start_serving() {
   start();
   ASSERT_TRUE(eventually([&] { return serves(); })) << server.log();
 }
 
+void Host::restart() {
+  server.kill_all();
+  start_serving();
+}
+
+void Host::lose_store() {
+  server.stop();
+  ASSERT_TRUE(succeeded(run_tool({"destroy", server.store()})));
+}
+
 void Host::kill_agent() {
-  const std::string log = server.log();
-  for (const pid_t child : server.workers()) {
-    if (log.find(fmt::format("\n{}:G ", child)) != std::string::npos) return server.kill_worker(child);
-  }
-  FAIL() << "the agent has logged nothing:\n" << log;
+  const auto kill_if_it_has_logged = [&] {
+    for (const pid_t child : server.workers()) {
+      if (!mentions(server.log(), fmt::format("\n{}:G ", child))) continue;
+      server.kill_worker(child);
+      return true;
+    }
+    return false;
+  };
+  ASSERT_TRUE(eventually(kill_if_it_has_logged)) << server.log();
 }
 
 Arguments Host::tool_arguments(Arguments words) const {

@@ -43,8 +43,12 @@ class Host {
   Host(const EtcdServer& etcd, const std::string& cluster_name, const Arguments& options);
 
   void start(const Arguments& extra = {});
+  // Returns once it serves.
+  void start_serving();
   // Kills all its processes, and returns once it serves again.
   void restart();
+  // Stops it, as for a reboot.
+  void lose_store();
   void kill_agent();
   Reply call(const Command& command) const { return server.connect()(command); }
   [[nodiscard]] std::string id() const { return call("CLUSTER MYID").text; }

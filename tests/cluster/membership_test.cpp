@@ -38,15 +38,12 @@ TEST_F(TwoHosts, AHostThatHasLostItsStoreComesBackFromItsSnapshot) {
   ASSERT_TRUE(succeeded(first_.tool({"drain", second_.id()})));
   ASSERT_EQ(first_.call("SAVE"), "OK");
   second_.server.stop();
-  second_.start();  // which lets it have slots again
-  ASSERT_TRUE(eventually([&] { return !mentions(first_.tool({"status"}).output, "drained"); }));
+  second_.start_serving();  // which lets it have slots again
   rebalance();
   ASSERT_EQ(second_.call("DEL {a}"), 1);
 
-  first_.server.stop();
-  ASSERT_TRUE(succeeded(run_tool({"destroy", first_.server.store()})));
-  first_.start();
-  ASSERT_TRUE(eventually([&] { return first_.serves(); }));
+  first_.lose_store();
+  first_.start_serving();
   EXPECT_EQ(first_.id(), id);
   EXPECT_EQ(first_.call("KEYS *"), "[{b}]");
 }
@@ -154,7 +151,8 @@ TEST(Etcd, MayRequireTlsAndAPassword) {
                          "--client-cert-auth", "--bcrypt-cost", "4"},
                         "https");
   for (const char* words : {"user add root:secret", "user grant-role root root", "auth enable"}) {
-    ASSERT_TRUE(succeeded(run(split(fmt::format("etcdctl --endpoints {0} --cacert {1} --cert {1} --key {2} {3}",
+    ASSERT_TRUE(succeeded(run(split(fmt::format("etcdctl --dial-timeout 20s --command-timeout 20s --endpoints {0} "
+                                                "--cacert {1} --cert {1} --key {2} {3}",
                                                 etcd.url(), certificate, key, words),
                                     ' '))));
   }

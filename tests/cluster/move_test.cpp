@@ -71,7 +71,7 @@ class Move : public Cluster {
   void move_through_faults(const Arguments& order, Host& source, Host& target) {
     Arguments command_line = hosts_[0].tool_arguments(order);
     command_line.insert(command_line.begin(), SHMDIS_BUILD_DIRECTORY "/shmdis");
-    target.front.hold_at(kShipment);
+    target.front.hold_each(kShipment);
     std::optional<Process> tool(std::in_place, command_line, hosts_[0].server.path("tool"));
     const std::function<void()> faults[] = {
         [&] { source.restart(); },
@@ -82,8 +82,7 @@ class Move : public Cluster {
     for (const auto& fault : faults) {
       ASSERT_TRUE(eventually([&] { return target.front.is_holding(); })) << source.server.log();
       fault();
-      target.front.hold_at(kShipment);
-      target.front.release();
+      target.front.pass();
     }
     ASSERT_TRUE(eventually([&] { return target.front.is_holding(); })) << source.server.log();
     shared_etcd->kill();
@@ -159,7 +158,6 @@ TEST_F(Move, GoesOnAfterKillsAtRandomMoments) {
     ASSERT_TRUE(succeeded(leaver.tool(order)));
     EXPECT_EQ(leaver.call("DBSIZE"), 0);
     leaver.restart();  // which lets it have slots again
-    ASSERT_TRUE(eventually([&] { return !mentions(leaver.tool({"status"}).output, "drained"); }));
   }
   expect_each_key_once(kIdleKeys);
 }
@@ -207,6 +205,26 @@ TEST_F(Move, AShipmentThatOutlivesItsSenderNeverLands) {
   source.to_etcd.release();
   rebalance();
   EXPECT_EQ(target.call("MGET {a}changed {a}deleted"), "[new, (nil)]");
+}
+
+TEST_F(Move, WritesToASourceThatIsBackFromItsSnapshotAreKept) {
+  Host& source = add_host();
+  Host& target = add_host();
+  source.call("MSET {a}changed old {a}left old");
+  hold_move(target, kShipment);
+  ASSERT_EQ(source.call("SAVE"), "OK");
+  source.to_etcd.cut(true);
+  target.front.release();
+  ASSERT_TRUE(eventually([&] { return source.call("DBSIZE") == 0; }));
+
+  target.front.cut(true);
+  source.lose_store();
+  source.to_etcd.cut(false);
+  source.start_serving();
+  ASSERT_EQ(source.call("SET {a}changed new"), "OK");
+  target.front.cut(false);
+  rebalance();
+  EXPECT_EQ(target.call("MGET {a}changed {a}left"), "[new, old]");
 }
 
 TEST_F(Move, ASplitSlotAnswersAsInRedisCluster) {

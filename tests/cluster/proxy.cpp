@@ -39,15 +39,31 @@ Proxy::~Proxy() {
   close(listener_);
 }
 
-void Proxy::hold_at(std::string text) {
+void Proxy::arm(std::string text, bool repeats) {
   const std::lock_guard guard(mutex_);
   held_text_ = std::move(text);
+  repeats_ = repeats;
 }
 
-bool Proxy::should_hold(std::string_view bytes) {
+void Proxy::pass() {
   const std::lock_guard guard(mutex_);
+  is_holding_ = false;
+  ++passes_;
+}
+
+void Proxy::release() {
+  arm("", false);
+  pass();
+}
+
+bool Proxy::hold_if_wanted(std::string_view bytes) {
+  std::unique_lock lock(mutex_);
   if (held_text_.empty() || bytes.find(held_text_) == std::string_view::npos) return false;
-  held_text_.clear();
+  if (!repeats_) held_text_.clear();
+  is_holding_ = true;
+  const int passes = passes_;
+  lock.unlock();
+  while (passes_ == passes && !is_ending_) sleep_ms(1);
   return true;
 }
 
@@ -76,10 +92,7 @@ void Proxy::serve(int client) {
         continue;
       }
       if (from == 1 && std::exchange(awaits_late_reply, false)) ++late_replies_;
-      if (from == 0 && should_hold({bytes.data(), static_cast<size_t>(size)})) {
-        is_holding_ = awaits_late_reply = true;
-        while (is_holding_ && !is_ending_) sleep_ms(1);
-      }
+      if (from == 0 && hold_if_wanted({bytes.data(), static_cast<size_t>(size)})) awaits_late_reply = true;
       if (send(ends[1 - from].get(), bytes.data(), static_cast<size_t>(size), MSG_NOSIGNAL) != size) return;
     }
   }
