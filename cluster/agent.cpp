@@ -192,8 +192,8 @@ void Agent::forget(const std::string& id, bool is_stopped) {
     }
     forget_member(map, index);
   };
-  // A host that was stopped just now still has its lease for a moment.
-  const auto deadline = std::chrono::steady_clock::now() + 2 * Coordinator::kLeaseTime;
+  // A host that was stopped just now still has its lease for a moment, or longer if etcd elects a leader meanwhile.
+  const auto deadline = std::chrono::steady_clock::now() + 4 * Coordinator::kLeaseTime;
   while (is_stopped && news[id].is_silent && std::chrono::steady_clock::now() < deadline) {
     has_stopped = !coordinator_.has_lease(id);
     if (has_stopped) break;

@@ -1,6 +1,6 @@
 #include "cluster/etcd.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <httplib.h>
 #include <openssl/evp.h>
 #include <rapidjson/document.h>
@@ -64,9 +64,9 @@ Etcd::Etcd(const compat::Settings& settings)
     : user_(settings.cluster_etcd_user), password_(settings.cluster_etcd_password) {
   std::istringstream list(settings.cluster_etcd);
   for (std::string url; std::getline(list, url, ',');) {
-    static const std::regex form(R"((https?://(\[[0-9a-fA-F:]+\]|[-\w.]+)(:\d{1,5})?)/?)");
+    static const std::regex form(R"((https?://(\[[0-9a-fA-F:]+\]|[-\w.]+)(:(\d{1,5}))?)/?)");
     std::smatch match;
-    if (!std::regex_match(url, match, form)) {
+    if (!std::regex_match(url, match, form) || (match[4].matched && std::stoi(match[4]) > UINT16_MAX)) {
       throw std::runtime_error(fmt::format("cluster-etcd has '{}', not a URL such as http://10.0.0.1:2379", url));
     }
     auto client =
@@ -102,25 +102,23 @@ Etcd::Reply Etcd::post_once(const std::string& path, const std::string& body) {
   return reply;
 }
 
+// The first address gets a second chance, since its connection or its token may only have gone stale.
 Etcd::Reply Etcd::post(const std::string& path, const std::string& body) {
-  std::string failures;
-  for (size_t untried = clients_.size(); untried > 0;) {
-    const bool had_token = !token_.empty();
+  std::vector<std::string> failures(clients_.size());
+  for (size_t attempt = 0; attempt <= clients_.size(); ++attempt) {
     try {
-      if (!user_.empty() && !had_token) {
+      if (!user_.empty() && token_.empty()) {
         const std::string login = fmt::format(R"({{"name":{},"password":{}}})", to_json(user_), to_json(password_));
         token_ = post_once("/v3/auth/authenticate", login).text("/token");
       }
       return post_once(path, body);
     } catch (const std::runtime_error& error) {
       token_.clear();
-      if (had_token) continue;  // it may only have expired
-      failures += fmt::format("{}etcd at {}: {}", failures.empty() ? "" : "; ", urls_[current_], error.what());
+      failures[current_] = fmt::format("etcd at {}: {}", urls_[current_], error.what());
       current_ = (current_ + 1) % clients_.size();
-      --untried;
     }
   }
-  throw std::runtime_error(failures);
+  throw std::runtime_error(fmt::to_string(fmt::join(failures, "; ")));
 }
 
 std::optional<Etcd::Entry> Etcd::get(const std::string& key) {

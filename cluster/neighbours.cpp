@@ -10,7 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr auto kNeighbourTimeout = 2s;
+// A host that is only busy, as with a large command, must not be taken for down.
+constexpr auto kNeighbourTimeout = 5s;
 constexpr auto kSyncInterval = 1000ms;
 constexpr auto kRetryInterval = 100ms;
 constexpr int kFailuresWhenDown = 2;
