@@ -19,11 +19,12 @@ void read_line(ClusterMap& map, const std::vector<std::string>& words) {
     return static_cast<MemberIndex>(number(index, 0, static_cast<int64_t>(map.members.size()) - 1));
   };
   if (is("cluster", 2)) {
-    map.epoch = static_cast<uint64_t>(number(1, 0));
+    map.epoch = static_cast<uint64_t>(number(1, 0, INT64_MAX / 2));
     map.secret = words[2];
-  } else if (is("host", 5) && is_id(words[1]) && map.members.size() < kMostMembers) {
+  } else if (is("host", 5) && is_id(words[1]) && map.index_of(words[1]) == kNobody &&
+             map.members.size() < kMostMembers) {
     map.members.push_back({words[1], words[2], words[3], static_cast<int>(number(4, 0, 65535)), number(5, 0, 1) != 0});
-  } else if (is("slots", 5) && number(1, 0) == static_cast<int64_t>(map.slots.size())) {
+  } else if (is("slots", 5) && number(1, 0) == static_cast<int64_t>(map.slots.size()) && words[3] != words[4]) {
     const int64_t last = number(2, number(1, 0), kSlotCount - 1);
     map.slots.resize(static_cast<size_t>(last) + 1, {member(3), words[4] == "-" ? kNobody : member(4), member(5)});
   } else if (is("forgotten", 1)) {
@@ -85,7 +86,7 @@ std::string ClusterMap::serialize() const {
 ClusterMap ClusterMap::parse(std::string_view text) {
   ClusterMap map;
   while (!text.empty()) read_line(map, resp::split_words(take_line(text)).value_or(std::vector<std::string>()));
-  if (map.slots.size() != (map.members.empty() ? 0 : kSlotCount)) fail(kMalformed);
+  if (map.slots.size() != (map.members.empty() && map.epoch == 0 ? 0 : kSlotCount)) fail(kMalformed);
   return map;
 }
 

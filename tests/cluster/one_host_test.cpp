@@ -84,6 +84,10 @@ TEST(OneHost, RefusesSettingsThatCannotWork) {
   const Server server({}, {.start = false});
   const auto start_with = [&](const Arguments& options) { return run(server.command_line(options)); };
   EXPECT_TRUE(refused(start_with({"--cluster-etcd", "127.0.0.1:1"}), {"cluster-etcd", "not a URL"}));
+  EXPECT_TRUE(refused(start_with({"--cluster-etcd", "http://127.0.0.1:65537"}), {"not a URL"}));
+  for (const char* host : {"127.0.0.1:7000", "two names"}) {
+    EXPECT_TRUE(refused(start_with({"--cluster-enabled", "yes", "--cluster-announce-ip", host}), {"one address"}));
+  }
   EXPECT_TRUE(refused(start_with({"--cluster-etcd", "http://127.0.0.1:1", "--bind", "*"}), {"cluster-announce-ip"}));
   EXPECT_TRUE(refused(start_with({"--cluster-etcd", "http://127.0.0.1:1", "--cluster-name", "a/b"}), {"cluster-name"}));
 }

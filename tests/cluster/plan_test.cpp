@@ -70,8 +70,11 @@ TEST(ClusterMap, OnlyAWholeOneIsRead) {
   const std::string host = "cluster 1 s\nhost " + compat::random_id() + " store 127.0.0.1 1 0\n";
   EXPECT_EQ(ClusterMap::parse(host + "slots 0 16383 0 - 0\n").members.size(), 1);
   for (const char* rest : {"", "slots 0 16382 0 - 0", "slots 1 16383 0 - 0", "slots 0 16384 0 - 0",
-                           "slots 0 16383 1 - 0", "slots 0 16383 0 1 0", "slots \"0"}) {
+                           "slots 0 16383 1 - 0", "slots 0 16383 0 1 0", "slots 0 16383 0 0 0", "slots \"0"}) {
     EXPECT_THROW(ClusterMap::parse(host + rest), compat::CommandError) << rest;
+  }
+  for (const std::string& text : {host + host + "slots 0 16383 0 - 0\n", std::string("cluster 1 secret\n")}) {
+    EXPECT_THROW(ClusterMap::parse(text), compat::CommandError) << text;
   }
 }
 
