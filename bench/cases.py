@@ -11,8 +11,15 @@ class Case:
     options: dict[str, float] = field(default_factory=dict)
     peer_requests: str = ""  # What Redis and Valkey are sent, if they lack the command.
     settings: str = ""  # For CONFIG SET.
-    unix: bool = False
-    fails: bool = False
+
+
+def split(patterns: str) -> list[str]:
+    return patterns.split("; ") if patterns else []
+
+
+def filled_in(patterns: str, **words: str) -> list[str]:
+    """Fills the blanks that are not the load generator's."""
+    return split(patterns.format(k="{k}", m="{m}", v="{v}", **words))
 
 
 SCRIPTS = {
@@ -44,11 +51,11 @@ STRINGS = [
     Case("GET, SET, 256 KB", SET, f"{GET}; {SET}", {"keys": 200, "value_bytes": 1 << 18, "depth": 1, "connections": 8}),
     Case("SETBIT, BITCOUNT", "SETBIT b:{k} 8000 1", "SETBIT b:{k} 1{m} 1; BITCOUNT b:{k}", {"keys": 1e4}),
     Case("PFADD", "", "PFADD p:{m} {k}", {**MILLION, "members": 100}),
-    Case("an error", SET, "LPOP key:{k}", fails=True),
+    Case("an error", SET, "LPOP key:{k}", {"fails": True}),
 ]
 
 CONNECTIONS = [
-    Case("GET, SET, Unix socket", SET, f"{GET}; {SET}", {"keys": 2e5}, unix=True),
+    Case("GET, SET, Unix socket", SET, f"{GET}; {SET}", {"keys": 2e5, "unix": True}),
     Case("GET, SET, no pipelining", SET, f"{GET}; {SET}", {"keys": 2e5, "depth": 1}),
     Case("the same, 5,000 connections", SET, f"{GET}; {SET}", {"keys": 2e5, "depth": 1, "connections": 5000}),
     Case("PUBLISH to 100", "", "PUBLISH channel {v}", {"subscribers": 100, "connections": 4}),
@@ -80,6 +87,8 @@ COLLECTIONS = [
     Case("GEOSEARCH, 10 elements", "GEOADD c:{k} 13.{m} 38.{m} p{m}", "GEOSEARCH c:{k} FROMLONLAT 13 38 BYRADIUS 50 km",
          dict(SMALL)),
 ]
+
+SCALE = [Case(f"GET, SET, {keys}M keys", SET, f"{GET}; {SET}", {"keys": keys * 1e6}) for keys in (1, 20)]
 
 MEMORY = [
     Case("32-byte strings", SET, options=MILLION),

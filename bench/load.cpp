@@ -4,6 +4,7 @@
 //
 // {k} is one of `keys` numbers, {m} one of `members`, and {v} a value of `value_bytes`. With `fill`, each pair of {k}
 // and {m} is sent once; otherwise they are drawn at random for `seconds`, keys with a Zipf exponent of `skew`.
+// A word that starts with 0x gives bytes in hexadecimal.
 #include <fmt/core.h>
 #include <hiredis/hiredis.h>
 #include <sys/epoll.h>
@@ -25,6 +26,13 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using Options = std::map<std::string, double, std::less<>>;
+
+std::string from_hexadecimal(const std::string& digits) {
+  std::string bytes;
+  for (size_t place = 0; place < digits.size(); place += 2)
+    bytes += static_cast<char>(std::stoi(digits.substr(place, 2), nullptr, 16));
+  return bytes;
+}
 
 class Workload {
  public:
@@ -65,6 +73,7 @@ class Workload {
     pattern.request = fmt::format("*{}\r\n", words.size());
     for (std::string word : words) {
       if (word == "{v}") word.assign(value_bytes, 'v');
+      if (word.starts_with("0x")) word = from_hexadecimal(word.substr(2));
       const size_t blank = std::min(word.find("{k}"), word.find("{m}"));
       const bool is_key = word.find("{k}") != std::string::npos;
       const size_t digits = is_key ? 8 : std::to_string(members_ - 1).size();
@@ -103,7 +112,7 @@ class Run {
   Run(const std::string& address, const Options& options, Workload& workload)
       : workload_(workload),
         depth_(static_cast<size_t>(options.at("depth"))),
-        duration_(options.at("seconds")),
+        duration_(options.at("fill") != 0 ? HUGE_VAL : options.at("seconds")),
         connections_(static_cast<size_t>(options.at("subscribers") + options.at("connections"))) {
     size_t index = 0;
     for (Connection& connection : connections_) {

@@ -11,80 +11,49 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
+from functools import partial
 
 import cases
-from cases import GET, SET, Case
+from cases import GET, SET, Case, split
+from commands import time_commands
+from report import Report, medians
 from servers import BUILD, NAMES, Server
 
 ROUNDS = 5
 ROUND_SECONDS = 0.25
 
 
-def print_head(title: str) -> None:
-    print(f"\n| {title} | shmdis | Redis | Valkey | against the better |\n|---|--:|--:|--:|--:|")
-
-
-def print_row(name: str, figures: Sequence[float], lower_is_better: bool = False) -> None:
-    ours, *peers = figures
-    ratio = min(peers) / ours if lower_is_better else ours / max(peers)
-    cells = " | ".join(f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}" for figure in figures)
-    print(f"| {name} | {cells} | {ratio:.2f}x |", flush=True)
-
-
-def compare(name: str, measure: Callable[[Server], float], *options: str, lower_is_better: bool = False) -> None:
+def compare(report: Report, name: str, measure: Callable[[Server], float], *options: str,
+            lower_is_better: bool = True) -> None:
+    if not report.wants(name):
+        return
     figures = []
     for program in NAMES:
         with Server(program, *options) as server:
             figures.append(measure(server))
-    print_row(name, figures, lower_is_better)
+    report.add_comparison(name, figures, lower_is_better)
 
 
-@contextlib.contextmanager
-def all_servers() -> Iterator[list[Server]]:
+def time_case(case: Case) -> list[float]:
     with contextlib.ExitStack() as stack:
-        yield [stack.enter_context(Server(name)) for name in NAMES]
+        servers = [stack.enter_context(Server(name)) for name in NAMES]
+        loads = [(server, server.prepare(case)) for server in servers]
+        options = {"connections": 32, "depth": 64, "seconds": ROUND_SECONDS, **case.options}
+        rounds = [[server.thousands_per_cpu_second(patterns, **options) for server, patterns in loads]
+                  for _ in range(ROUNDS)]
+    return medians(rounds)
 
 
-def split(patterns: str) -> list[str]:
-    return patterns.split("; ") if patterns else []
-
-
-def time_case(case: Case) -> None:
-    with all_servers() as servers:
-        digests = {}
-        for server in servers:
-            digests = {name: server.ask(f'SCRIPT LOAD "{text}"') for name, text in cases.SCRIPTS.items()}
-            server.ask("RATE.SET fixed FIXED 1000 60000")
-            server.ask(f"CONFIG SET {case.settings}")
-            server.fill(split(case.fill), **case.options)
-
-        def measure(server: Server) -> float:
-            requests = case.requests if server is servers[0] else case.peer_requests or case.requests
-            patterns = split(requests.format(k="{k}", m="{m}", v="{v}", **digests))
-            options = {"connections": 32, "depth": 64, "seconds": ROUND_SECONDS, **case.options}
-            before = server.cpu_seconds()
-            result = server.load(patterns, case.unix, **options)
-            if bool(result["errors"]) != case.fails:
-                raise SystemExit(f"{case.name}: {result['errors']} errors from {server.command[3]}")
-            return result["replies"] / (server.cpu_seconds() - before) / 1000
-
-        rounds = [[measure(server) for server in servers] for _ in range(ROUNDS)]
-    print_row(case.name, [statistics.median(figures) for figures in zip(*rounds)])
-
-
-def time_cases(table: list[Case]) -> None:
-    print_head("thousand replies per CPU second")
+def time_cases(table: list[Case], report: Report) -> None:
+    report.begin_comparison("thousand replies per CPU second")
     for case in table:
-        time_case(case)
+        if report.wants(case.name):
+            report.add_comparison(case.name, time_case(case))
 
 
-def scale() -> None:
-    time_cases([Case(f"GET, SET, {keys}M keys", SET, f"{GET}; {SET}", {"keys": keys * 1e6}) for keys in (1, 20)])
-
-
-def memory() -> None:
-    print_head("bytes per key or element")
+def memory(report: Report) -> None:
+    report.begin_comparison("bytes per key or element")
     for case in cases.MEMORY:
 
         def measure(server: Server) -> float:
@@ -92,11 +61,11 @@ def memory() -> None:
             server.fill(split(case.fill), **case.options)
             return (server.memory_bytes() - before) / case.options["keys"] / case.options.get("members", 1)
 
-        compare(case.name, measure, lower_is_better=True)
+        compare(report, case.name, measure)
 
 
-def latency() -> None:
-    print_head("microseconds for one client")
+def latency(report: Report) -> None:
+    report.begin_comparison("microseconds for one client")
 
     def measure(server: Server, figure: str, fill: str, request: str, meanwhile: str) -> float:
         server.fill(split(fill), keys=1e6)
@@ -115,11 +84,11 @@ def latency() -> None:
         ("p99.9, FLUSHALL", "p999_us", SET, GET, "FLUSHALL"),
         ("p99.9, BGSAVE", "p999_us", SET, SET, "BGSAVE"),
     ]:
-        compare(name, lambda server: measure(server, *arguments), lower_is_better=True)
+        compare(report, name, lambda server: measure(server, *arguments))
 
 
-def idle() -> None:
-    print_head("CPU milliseconds a second")
+def idle(report: Report) -> None:
+    report.begin_comparison("CPU milliseconds a second")
 
     def measure(server: Server) -> float:
         server.fill([SET + " EX 600"], keys=1e6)
@@ -128,11 +97,11 @@ def idle() -> None:
         time.sleep(4)
         return (server.cpu_seconds() - before) * 1000 / 4
 
-    compare("idle, 1M keys with TTLs", measure, lower_is_better=True)
+    compare(report, "idle, 1M keys with TTLs", measure)
 
 
-def hit_ratio() -> None:
-    print_head("hit ratio in 16 MB")
+def hit_ratio(report: Report) -> None:
+    report.begin_comparison("hit ratio in 16 MB")
     keys = 1_000_000
     weights = list(itertools.accumulate(rank**-0.9 for rank in range(1, keys + 1)))
     zipf = random.Random(1).choices(range(keys), cum_weights=weights, k=1_500_000)
@@ -151,7 +120,8 @@ def hit_ratio() -> None:
 
     for policy, (name, trace) in itertools.product(("lru", "lfu"), (("Zipf", zipf), ("Zipf with scans", scanned))):
         options = ("--maxmemory", "16mb", "--maxmemory-policy", f"allkeys-{policy}")
-        compare(f"{policy.upper()}, {name}", lambda server: measure(server, trace), *options)
+        row = f"{policy.upper()}, {name}"
+        compare(report, row, lambda server: measure(server, trace), *options, lower_is_better=False)
 
 
 def seconds_for(work: Callable[[], object]) -> float:
@@ -160,8 +130,11 @@ def seconds_for(work: Callable[[], object]) -> float:
     return time.monotonic() - start
 
 
-def restarts() -> None:
-    print_head("seconds, for 5M keys of 100 bytes")
+def restarts(report: Report) -> None:
+    report.begin_comparison("seconds, for 5M keys of 100 bytes")
+    rows = ("SAVE", "restart", "start after a reboot")
+    if not any(map(report.wants, rows)):
+        return
     columns = []
     for name in NAMES:
         with Server(name, cores="0,1") as server:
@@ -173,17 +146,18 @@ def restarts() -> None:
                 server.stop()
                 subprocess.run([BUILD / "shmdis", "destroy", server.store], check=True, stdout=subprocess.DEVNULL)
             columns.append((saving, warm, seconds_for(server.start) if name == "shmdis" else warm))
-    for name, figures in zip(("SAVE", "restart", "start after a reboot"), zip(*columns)):
-        print_row(name, figures, lower_is_better=True)
+    for name, figures in zip(rows, zip(*columns)):
+        if report.wants(name):
+            report.add_comparison(name, figures, lower_is_better=True)
 
 
-def attach() -> None:
+def attach(report: Report) -> None:
     with Server("shmdis", "--dict", "bench", "256mb", "noeviction") as ours, Server("redis") as redis:
         subprocess.run([BUILD / "attach-bench", ours.store, str(redis.port)], check=True)
         subprocess.run([BUILD.parent / "bench" / "nginx.sh", ours.store], check=True)
 
 
-def python() -> None:
+def python(report: Report) -> None:
     with Server("shmdis") as ours, Server("redis") as redis:
         environment = {"PYTHONPATH": f"{BUILD}/python", "SHMDIS_LIBRARY": f"{BUILD}/libshmdis.so"}
         caller = [sys.executable, f"{BUILD.parent}/bench/python_clients.py", str(ours.store), str(redis.port)]
@@ -191,11 +165,12 @@ def python() -> None:
         subprocess.run(["taskset", "-c", "0", *caller], env=os.environ | environment, check=True)
 
 
-TABLES: dict[str, Callable[[], None]] = {
-    "strings": lambda: time_cases(cases.STRINGS),
-    "connections": lambda: time_cases(cases.CONNECTIONS),
-    "collections": lambda: time_cases(cases.COLLECTIONS),
-    "scale": scale,
+TABLES: dict[str, Callable[[Report], None]] = {
+    "strings": partial(time_cases, cases.STRINGS),
+    "connections": partial(time_cases, cases.CONNECTIONS),
+    "collections": partial(time_cases, cases.COLLECTIONS),
+    "commands": time_commands,
+    "scale": partial(time_cases, cases.SCALE),
     "memory": memory,
     "latency": latency,
     "idle": idle,
@@ -209,13 +184,18 @@ TABLES: dict[str, Callable[[], None]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"{', '.join(TABLES)}; by default, all")
-    chosen = parser.parse_args().tables or TABLES
+    parser.add_argument("--rows", default="", metavar="WORD", help="only the rows whose name has this word in it")
+    arguments = parser.parse_args()
+    chosen = arguments.tables or TABLES
     if unknown := set(chosen) - set(TABLES):
         parser.error(f"no table is named {unknown.pop()}")
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    report = Report(arguments.rows)
     for name in chosen:
-        TABLES[name]()
+        TABLES[name](report)
+    if not report.row_count:
+        parser.error(f"no row's name has {arguments.rows!r} in it")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from cases import SCRIPTS, Case, filled_in, split
+
 BUILD = Path(__file__).resolve().parent.parent / "build"
 NAMES = ("shmdis", "redis", "valkey")
 
@@ -21,6 +23,7 @@ class Server:
     """A server with its own scratch folder, for use in a `with` statement."""
 
     def __init__(self, name: str, *options: str, cores: str = "0") -> None:
+        self.name = name
         self.folder = Path(tempfile.mkdtemp(prefix="shmdis-bench-", dir="/dev/shm"))
         self.store = self.folder / "store"
         with socket.create_server(("127.0.0.1", 0)) as spare:
@@ -51,14 +54,14 @@ class Server:
             while self.ask("DBSIZE").startswith("-LOADING"):
                 time.sleep(0.002)
             return
-        raise SystemExit(f"{self.command[3]} did not start")
+        raise SystemExit(f"{self.name} did not start")
 
     def stop(self) -> None:
         self.process.terminate()
         self.process.wait()
 
     def ask(self, request: str) -> str:
-        """Sends an inline request whose reply is not an array."""
+        """Sends an inline request. An array comes back with spaces between its elements."""
         self.socket.sendall(request.encode() + b"\r\n")
         return self.read_reply()
 
@@ -66,23 +69,41 @@ class Server:
         line = self.replies.readline().decode().rstrip()
         if line.startswith("$") and line != "$-1":
             return self.replies.read(int(line[1:]) + 2)[:-2].decode()
+        if line.startswith("*"):
+            return " ".join(self.read_reply() for _ in range(int(line[1:])))
         return line
 
-    def load(self, patterns: list[str], unix: bool = False, **options: float) -> dict[str, float]:
-        """The options and the result are those of load.cpp."""
-        address = str(self.folder / "socket" if unix else self.port)
+    def load(self, patterns: list[str], **options: float) -> dict[str, float]:
+        """The options and the result are those of load.cpp. Two more are `unix`, and `fails` if errors are wanted."""
+        address = str(self.folder / "socket" if options.pop("unix", False) else self.port)
+        fails = options.pop("fails", False)
         settings = [f"{name}={float(value)}" for name, value in options.items()]
         command = ["taskset", "-c", "1", str(BUILD / "load"), address, *settings, "--", *patterns]
         result: dict[str, float] = json.loads(subprocess.check_output(command))
+        if bool(result["errors"]) != fails:
+            raise SystemExit(f"{self.name} gave {result['errors']} errors for {patterns}")
         return result
 
     def fill(self, patterns: list[str], **options: float) -> None:
-        options.update(fill=1, seconds=600, depth=200, connections=1)
-        if patterns and self.load(patterns, False, **options)["errors"]:
-            raise SystemExit(f"{self.command[3]} refused {patterns}")
+        options.update(fill=1, depth=200, connections=1, fails=False)
+        if patterns:
+            self.load(patterns, **options)
+
+    def prepare(self, case: Case) -> list[str]:
+        """Gives it the case's keys, scripts and settings, and returns the patterns to send it."""
+        digests = {name: self.ask(f'SCRIPT LOAD "{text}"') for name, text in SCRIPTS.items()}
+        self.ask("RATE.SET fixed FIXED 1000 60000")
+        self.ask(f"CONFIG SET {case.settings}")
+        self.fill(split(case.fill), **case.options)
+        return filled_in(case.requests if self.name == "shmdis" else case.peer_requests or case.requests, **digests)
+
+    def thousands_per_cpu_second(self, patterns: list[str], **options: float) -> float:
+        before = self.cpu_seconds()
+        result = self.load(patterns, **options)
+        return result["replies"] / (self.cpu_seconds() - before) / 1000
 
     def processes(self) -> list[Path]:
-        children = subprocess.run(["pgrep", "-P", str(self.process.pid)], stdout=subprocess.PIPE, text=True).stdout
+        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text()
         return [Path("/proc", pid) for pid in (str(self.process.pid), *children.split())]
 
     def cpu_seconds(self) -> float:
