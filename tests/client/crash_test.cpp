@@ -137,6 +137,7 @@ TEST(AttachedCrash, AStoppedProgramIsNamed) {
   Client client = server.connect();
   const Acknowledged acknowledged;
   Fork writer([&] { return write_for_ever(server.store(), 0, acknowledged[0]); });
+  ASSERT_TRUE(eventually([&] { return acknowledged[0] > 0 && !client("GET total").is_error(); }));
   Reply reply;
   ASSERT_TRUE(eventually([&] {
     kill(writer.pid(), SIGCONT);
@@ -144,7 +145,7 @@ TEST(AttachedCrash, AStoppedProgramIsNamed) {
     kill(writer.pid(), SIGSTOP);
     sleep_ms(2);
     reply = client("GET total");
-    return reply.is_error("BUSY");
+    return reply.is_error("BUSY Process");
   }));
   EXPECT_TRUE(mentions(reply.text, std::to_string(writer.pid())));
   EXPECT_TRUE(mentions(server.log(), std::to_string(writer.pid())));

@@ -1,6 +1,7 @@
 // Handles, as servers, stores and processes come and go.
 #include <grp.h>
 #include <gtest/gtest.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <filesystem>
@@ -121,14 +122,19 @@ TEST(Lifetime, TheDeadAreClearedAwayThoughTheirChildrenLive) {
   const Server server;
   Client client = server.connect();
   std::array<int, 2> lifeline{};
-  ASSERT_EQ(pipe(lifeline.data()), 0);
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, lifeline.data()), 0);
+  char byte = 0;
   Fork parent([&] {
     Attached attached(server.store());
     attached.command({"WATCH", "watched"});
-    if (char byte = 0; fork() == 0) _exit(close(lifeline[1]) + static_cast<int>(read(lifeline[0], &byte, 1)));
+    if (fork() == 0) {
+      close(lifeline[1]);
+      _exit(write(lifeline[0], &byte, 1) == 1 && read(lifeline[0], &byte, 1) == 0 ? 0 : 1);
+    }
     return !attached.command({"BLPOP", "jobs", "0"}).empty();
   });
   ASSERT_TRUE(come_to_block(client, 1));
+  ASSERT_EQ(read(lifeline[1], &byte, 1), 1);  // Until it first runs, the child holds its parent's slot.
   parent.kill();
   EXPECT_EQ(client.pipeline({"RPUSH jobs a", "LLEN jobs"})[1], 1) << "nothing is handed to the dead";
   EXPECT_TRUE(eventually([&] { return client.info_number("connected_clients") == 1; }));

@@ -59,13 +59,19 @@ function checks.random_calls()
   end
 end
 
+-- nginx counts a sleep from when it last read its clock, which may be long ago.
+local function sleep(seconds)
+  ngx.update_time()
+  ngx.sleep(seconds)
+end
+
 function checks.expiry()
   compare("set", "oldest", 1)  -- nginx frees only the expired keys that are the least recently used
   for _, key in ipairs({ "a", "b", "c", "d", "e", "f" }) do compare("set", key, 5, 0.02, 9) end
   compare("incr", "counter", 1, 0, 0.02)
   compare("rpush", "list", 1)
   compare("expire", "list", 0.02)
-  ngx.sleep(0.25)  -- the server's housekeeping comes by
+  sleep(0.25)  -- the server's housekeeping comes by
   compare("get", "a")
   compare("get_stale", "a")
   compare("get_keys", 0)
@@ -94,7 +100,7 @@ function checks.fullness()
     assert(#dict:get_keys(0) == count and #dict:get_keys() == 1024 and #dict:get_keys(3) == 3)
     assert(dict:free_space() < 2 ^ 16)
     for key = 0, count - 1 do dict:expire(key, 0.001) end
-    ngx.sleep(0.01)
+    sleep(0.02)
     assert(dict:safe_set("after expiry", value))
     local forced = false
     for key = 1, 3 * count do

@@ -106,6 +106,13 @@ class Comparer {
   }
 
   bool reconnect(int count, int protocol) {
+    // Only a connection that the server has closed is sure to have lost its subscriptions.
+    for (Pair& pair : pairs_) {
+      for (Client* client : {&pair.redis, &pair.shmdis}) {
+        client->send("QUIT");
+        while (!client->read().is_closed()) continue;
+      }
+    }
     pairs_.clear();
     for (int i = 0; i < count; ++i) {
       pairs_.push_back({redis_.connect(), shmdis_.connect()});

@@ -23,6 +23,7 @@ Command without_clock(Command command) {
     const bool is_idle_time = before == "idle" || before == "claim" || (index == 4 && name.ends_with("claim"));
     const int64_t number = std::atoll(words[index].c_str());
     if (is_idle_time && number > 0 && number < kRecentMs && words[index] == std::to_string(number)) words[index] = "0";
+    if (before == "idmp-duration" && number > 0 && number < 100) words[index] = "100";
     if (name == "xadd" && words[index] == "*" && !words[1].starts_with("future")) words[index] = "7-*";
     // Redis tries to set aside room for this many ids.
     if (name == "xautoclaim" && before == "count" && number > kRecentMs && number < INT64_MAX / 16) words[index] = "99";

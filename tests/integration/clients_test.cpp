@@ -1,6 +1,7 @@
 // Authentication, and what Redis keeps for the whole server: every worker must see the same.
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <map>
 #include <set>
 #include <thread>
@@ -136,13 +137,21 @@ TEST(Clients, StatisticsAddUpOverTheWorkers) {
 }
 
 TEST(Clients, TimeoutClosesOnlyIdleConnections) {
-  const Server server({"--timeout", "1"});
+  using Clock = std::chrono::steady_clock;
+  const Server server({"--timeout", "1", "--workers", "1"});
+  auto last_active = Clock::now();
   Client busy = server.connect();
   Client idle = server.connect();
-  ASSERT_EQ(idle("CLIENT SETNAME sleeper"), "OK");
   const std::jthread pinger([&](const std::stop_token& stop) {
-    for (; !stop.stop_requested(); sleep_ms(20)) ASSERT_EQ(busy("PING"), "PONG");
-    EXPECT_EQ(busy("PING"), "PONG");
+    for (bool is_last = false; !is_last; sleep_ms(20)) {
+      is_last = stop.stop_requested();
+      const auto sent = Clock::now();
+      if (busy("PING") != "PONG") {
+        EXPECT_GE(Clock::now() - last_active, std::chrono::seconds(1)) << "only a stall makes this one idle";
+        return;
+      }
+      last_active = sent;
+    }
   });
   EXPECT_EQ(idle.read(), "(closed)");
 }

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "partition/access.h"
 #include "tests/support/assertions.h"
 #include "tests/support/bulk.h"
 #include "tests/support/eventually.h"
@@ -28,15 +29,17 @@ TEST(Dictionaries, FloodingOrFlushingOneLeavesTheOthersAlone) {
   Client plain = server.connect();
   ASSERT_EQ(locks("SET lock me NX PX 100000"), "OK");
   ASSERT_EQ(plain("SET kept 1"), "OK");
+  ASSERT_EQ(cache("SET oldest v"), "OK");
+  sleep_ms(2 * partition::kAccessTickMs);
   EXPECT_EQ(fill(cache, "page:", 10'000, std::string(1000, 'v')), "OK");
-  EXPECT_EQ(cache("GET page:0"), "(nil)");
+  EXPECT_EQ(cache("GET oldest"), "(nil)");
   EXPECT_EQ(cache("STRLEN page:9999"), 1000);
 
   const Reply info = plain("DICT.INFO cache");
   EXPECT_EQ(info.field("policy"), "allkeys-lru");
   EXPECT_EQ(info.field("capacity"), 2 << 20);
   EXPECT_EQ(info.field("used").number() + info.field("free").number(), 2 << 20);
-  EXPECT_EQ(info.field("keys").number() + info.field("evicted").number(), 10'000);
+  EXPECT_EQ(info.field("keys").number() + info.field("evicted").number(), 10'001);
   EXPECT_EQ(info.field("hits"), 1);
   EXPECT_EQ(info.field("misses"), 1);
   EXPECT_EQ(figure(plain, "locks", "evicted"), 0);

@@ -147,7 +147,7 @@ TEST_F(Migrate, ReadersGoOnAndWritersFollowIt) {
   here_.pipeline({"RPUSH {a}list early", "XADD {a}stream 1-1 f v", "XGROUP CREATE {a}stream group 0"});
   there_.pipeline({"SELECT 3", "CLIENT PAUSE 60000 WRITE"});
   here_.send(migrate("KEYS {a}list {a}stream"));
-  ASSERT_TRUE(eventually([&] { return there_.info("connected_clients") == "2"; }));
+  ASSERT_TRUE(eventually([&] { return there_.info("blocked_clients") == "1"; }));
   std::vector<Client> clients = source_.connect_to_each_worker();
   for (Client& client : clients) {
     EXPECT_EQ(client("LRANGE {a}list 0 -1"), "[early]");
@@ -168,7 +168,7 @@ TEST_F(Migrate, ItsKeysStayIfItsWorkerDies) {
   here_("SET key value");
   there_("CLIENT PAUSE 60000 WRITE");
   here_.send(migrate("KEYS key"));
-  ASSERT_TRUE(eventually([&] { return there_.info("connected_clients") == "2"; }));
+  ASSERT_TRUE(eventually([&] { return there_.info("blocked_clients") == "1"; }));
   for (const pid_t worker : source_.workers()) source_.kill_worker(worker);
   EXPECT_TRUE(eventually([&] { return source_.connect()("APPEND key s") == 6; }));
 }

@@ -151,8 +151,11 @@ class SmallTmpfs : public testing::Test {
   }
 
   void take_all_free_space() const {
-    std::ofstream(mount_point_ / "ballast") << bytes(64 * kMegabyte);
-    ASSERT_EQ(free_bytes(), 0);
+    // The server may be giving some back.
+    ASSERT_TRUE(eventually([&] {
+      std::ofstream(mount_point_ / "ballast", std::ios::app) << bytes(64 * kMegabyte);
+      return free_bytes() == 0;
+    }));
   }
 
   ScratchDirectory mount_point_;

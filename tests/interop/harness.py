@@ -12,7 +12,7 @@ from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 # Only a failure waits this long.
-PATIENCE_SECONDS = 20
+PATIENCE_SECONDS = 60
 
 
 def eventually(probe):

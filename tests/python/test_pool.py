@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import redis
-from conftest import Server, in_children
+from conftest import Server, in_children, wait_until
 
 import shmdis
 
@@ -129,6 +129,7 @@ def test_a_blocking_pop_is_served_timed_out_or_disconnected(server, client):
 
 
 def test_a_subscriber_uses_a_socket_and_subscribes_again_if_it_is_lost(server, client):
+    wait_until(lambda: not server.client.pubsub_channels())  # the last protocol's subscriber may still be leaving
     with client.pubsub() as subscriber:
         subscriber.subscribe("news")
         assert subscriber.get_message(timeout=30)["type"] == "subscribe"

@@ -1,7 +1,6 @@
 // What the server takes from its host: sockets, a log file, memory and cores.
 
 #include <gtest/gtest.h>
-#include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,7 +11,7 @@
 #include "server/listeners.h"
 #include "server/log.h"
 #include "tests/server/failure.h"
-#include "tests/support/files.h"
+#include "tests/support/server.h"
 
 namespace shmdis::test {
 namespace {
@@ -22,26 +21,16 @@ using server::open_listeners;
 
 constexpr uint64_t kMebibyte = 1 << 20;
 
-// Holds a loopback port that the kernel chose, and writes its number into `settings`.
-shm::Descriptor occupy_port(Settings& settings) {
-  shm::Descriptor socket(::socket(AF_INET, SOCK_STREAM, 0));
-  sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof address;
-  EXPECT_EQ(::bind(socket.get(), reinterpret_cast<sockaddr*>(&address), size), 0);
-  EXPECT_EQ(::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size), 0);
-  settings.port = ntohs(address.sin_port);
-  return socket;
-}
-
 TEST(Listeners, APortInUseIsAwaitedAndThenReported) {
-  Settings settings = {.bind = {"127.0.0.1", "-:::"}};
-  shm::Descriptor holder = occupy_port(settings);
+  const ReservedPort port;
+  const Settings settings = {.port = port.number(), .bind = {"127.0.0.1", "-:::"}};
+  auto holder = open_listeners(settings);
   const std::string address = "127.0.0.1:" + std::to_string(settings.port);
   EXPECT_EQ(failure_of([&] { open_listeners(settings); }), "cannot listen on " + address + ": Address already in use");
 
   const std::jthread exiting_server([&] {
     ::usleep(30'000);
-    holder.reset();
+    holder.clear();
   });
   const auto listeners = open_listeners(settings);
   ASSERT_EQ(listeners.size(), 1);

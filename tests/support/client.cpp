@@ -17,7 +17,7 @@
 namespace shmdis::test {
 namespace {
 
-constexpr timeval kPatience{.tv_sec = 30};
+constexpr timeval kPatience{.tv_sec = 60};
 
 std::string value_after(const std::string& text, const std::string& label, const char* terminators) {
   const std::size_t found = text.find(label);

@@ -33,7 +33,7 @@ struct Command {
 // NOLINTEND(google-explicit-constructor)
 
 // A blocking connection that reads both RESP2 and RESP3. Losing the connection, or failing to make it, is an outcome
-// that tests look for: every read then gives a `closed` reply. Malformed replies and 30 s of silence throw.
+// that tests look for: every read then gives a `closed` reply. Malformed replies and 60 s of silence throw.
 class Client {
  public:
   explicit Client(int loopback_port);

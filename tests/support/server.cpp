@@ -115,11 +115,12 @@ void Server::kill_all() {
 }
 
 std::vector<Client> Server::connect_to_each_worker() const {
-  const std::size_t count = workers().size();
+  std::size_t count = 0;
   std::map<int, Client> by_worker;
   std::vector<Client> surplus;  // Kept open, to steer the next connection to another worker.
   const bool reached_all = eventually([&] {
     Client client = connect();
+    if (count == 0) count = client("CONFIG GET workers")[1].number();
     if (const int worker = std::stoi(client.client_info("io-thread")); by_worker.contains(worker)) {
       surplus.push_back(std::move(client));
     } else {

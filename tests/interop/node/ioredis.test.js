@@ -44,7 +44,9 @@ test("a killed subscriber subscribes again and hears of an expiry", async (t) =>
   const channel = "__keyevent@0__:expired";
   await client.config("SET", "notify-keyspace-events", "Ex");
   await subscriber.subscribe(channel);
+  const reconnected = once(subscriber, "ready");
   assert.equal(await client.client("KILL", "TYPE", "pubsub"), 1);
+  await reconnected;
   await eventually(async () => (await client.publish(channel, "probe")) === 1);
   const heard = [];
   subscriber.on("message", (_, key) => heard.push(key));

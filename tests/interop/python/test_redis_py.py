@@ -71,6 +71,7 @@ def test_a_lock_excludes_others(client):
 
 
 def test_publish_and_subscribe(client):
+    eventually(lambda: client.pubsub_numpat() == 0)  # the last protocol's listener may still be leaving
     with client.pubsub() as listener:
         listener.subscribe("news")
         listener.psubscribe("log.*")
