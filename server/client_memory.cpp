@@ -1,5 +1,7 @@
 #include "server/client_memory.h"
 
+#include <sys/resource.h>
+
 #include "server/capacity.h"
 
 namespace shmdis::server {
@@ -17,7 +19,11 @@ void ClientMemory::review() {
   // So that there is always room to raise the limit again.
   constexpr uint64_t kLeastLimitBytes = uint64_t{128} << 10;
   const uint64_t store_bytes = shm::peek(engine_.transaction().control().pool.backed_pages) * shm::kPageBytes;
-  spare_bytes_ = std::max((memory_bytes_ - std::min(memory_bytes_, store_bytes)) / 2, kLeastSpareBytes);
+  rlimit own_limit{};
+  getrlimit(RLIMIT_DATA, &own_limit);  // it does not count the store
+  const uint64_t left_bytes =
+      std::min<uint64_t>(memory_bytes_ - std::min(memory_bytes_, store_bytes), own_limit.rlim_cur);
+  spare_bytes_ = std::max(left_bytes / 2, kLeastSpareBytes);
   const compat::Settings& settings = engine_.settings();
   const uint64_t set_bytes =
       settings.maxmemory_clients * (settings.maxmemory_clients_is_percent ? settings.maxmemory_bytes / 100 : 1);

@@ -12,7 +12,7 @@ class ClientMemory {
 
   // Works out the limits again, from the settings and the store's size.
   void review();
-  // Half of the memory that the store leaves. Buffers have slack, and the processes need some themselves.
+  // Half of what the store leaves, or of `ulimit -d`. Buffers have slack, and the processes need some themselves.
   [[nodiscard]] uint64_t spare_bytes() const { return spare_bytes_; }
   // `maxmemory-clients`, or if that is not set, what is spare.
   [[nodiscard]] uint64_t limit_bytes() const { return limit_bytes_; }

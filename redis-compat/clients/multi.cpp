@@ -1,5 +1,8 @@
 #include "redis-compat/clients/multi.h"
 
+#include <tuple>
+#include <utility>
+
 #include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
@@ -63,7 +66,8 @@ bool end_multi(Engine& engine, Session& session) {
 void drop_queue(Session& session) {
   session.modes &= ~(kInMulti | kMultiFailed);
   CommandQueue& queue = session.queue;
-  if (queue.bytes.capacity() > kKeptQueueBytes) queue = {};
+  // Assigning would not do: a string keeps its storage when it is given an empty one.
+  if (queue.size_bytes() > kKeptQueueBytes) std::ignore = std::exchange(queue, {});
   queue.commands.clear();
   queue.word_sizes.clear();
   queue.bytes.clear();

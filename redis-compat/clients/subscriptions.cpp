@@ -3,6 +3,7 @@
 #include "redis-compat/clients/registry.h"
 #include "redis-compat/engine/engine.h"
 #include "redis-compat/glob.h"
+#include "redis-compat/working_space.h"
 
 namespace shmdis::compat {
 namespace {
@@ -46,7 +47,7 @@ bool anyone_subscribes(Engine& engine) {
   return !registry_of(engine, Topic::channel).empty() || !registry_of(engine, Topic::pattern).empty();
 }
 
-size_t publish(Engine& engine, Topic topic, std::string_view channel, std::string_view message) {
+size_t publish(Engine& engine, Topic topic, std::string_view channel, std::string_view message, WorkingSpace* space) {
   size_t reached = 0;
   std::vector<Address> readers;
   const auto send = [&](std::initializer_list<std::string_view> parts) {
@@ -54,6 +55,7 @@ size_t publish(Engine& engine, Topic topic, std::string_view channel, std::strin
     resp::Writer push;
     push.array(parts.size());
     for (const std::string_view part : parts) push.bulk(part);
+    if (space != nullptr) space->take(2 * push.buffer().size());  // as a letter, and then in a mailbox
     engine.effects().send(readers, Mail::push, push.buffer().view());
     reached += readers.size();
   };

@@ -6,6 +6,7 @@
 #include "redis-compat/clients/client_control.h"
 #include "redis-compat/clients/session_labels.h"
 #include "redis-compat/engine/engine.h"
+#include "redis-compat/working_space.h"
 
 namespace shmdis::compat {
 namespace {
@@ -50,10 +51,13 @@ void client_list(Call& call) {
 
   const std::vector<Client> clients = all_clients(call);
   std::string text;
+  WorkingSpace space(call.engine);
   const auto show = [&](const Client& client) {
-    text += client.record->id == call.session.id ? describe_client(call.engine, call.session, &call.command)
-                                                 : describe_client(call.engine, *client.peer, *client.record);
-    text += '\n';
+    const std::string line = client.record->id == call.session.id
+                                 ? describe_client(call.engine, call.session, &call.command)
+                                 : describe_client(call.engine, *client.peer, *client.record);
+    space.take(line.size());
+    text.append(line).push_back('\n');
   };
   if (by_id) {
     for (const std::string_view word : call.words.subspan(3)) {

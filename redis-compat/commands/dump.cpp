@@ -4,13 +4,16 @@
 #include "redis-compat/rdb/payload.h"
 #include "redis-compat/rdb/usage.h"
 #include "redis-compat/rdb/value_reader.h"
+#include "redis-compat/working_space.h"
 
 namespace shmdis::compat {
 namespace {
 
 void dump(Call& call) {
   const Item item = call.read(1);
-  item ? call.reply.bulk(rdb::dump(item, call.settings())) : call.reply.null();
+  if (!item) return call.reply.null();
+  WorkingSpace(call.engine).take(item.memory_bytes());
+  call.reply.bulk(rdb::dump(item, call.settings()));
 }
 
 struct RestoreOptions {
@@ -42,6 +45,7 @@ struct RestoreOptions {
 void read_payload(const Call& call, Item& item, int64_t deadline_ms) {
   std::optional<rdb::Payload> payload = rdb::open_payload(call[3]);
   if (!payload) fail("ERR DUMP payload version or checksum are wrong");
+  payload->records.limit_strings(call.engine.host().spare_bytes());
   try {
     rdb::ValueReader(payload->records, payload->version, call.settings())
         .read(payload->records.tag(), item, deadline_ms);

@@ -2,6 +2,7 @@
 #include "redis-compat/cluster/agent_mail.h"
 #include "redis-compat/engine/engine.h"
 #include "redis-compat/glob.h"
+#include "redis-compat/working_space.h"
 
 namespace shmdis::compat {
 namespace {
@@ -44,7 +45,8 @@ void publish_to(Call& call) {
   if (kTopic == Topic::channel && call.engine.cluster() != nullptr) {
     tell_agent(call, AgentOrder::Kind::publish, call.words.subspan(1));
   }
-  call.reply.integer(static_cast<int64_t>(publish(call.engine, kTopic, call[1], call[2])));
+  WorkingSpace space(call.engine);
+  call.reply.integer(static_cast<int64_t>(publish(call.engine, kTopic, call[1], call[2], &space)));
 }
 
 template <Topic kTopic>

@@ -2,6 +2,7 @@
 #include "partition/values/set_value.h"
 #include "redis-compat/arguments/sample_options.h"
 #include "redis-compat/arguments/scan_options.h"
+#include "redis-compat/working_space.h"
 
 namespace shmdis::compat {
 namespace {
@@ -108,9 +109,21 @@ std::vector<Item> read_sets(const Call& call, size_t first, size_t end) {
   return sets;
 }
 
+// A union may index all the members, and a difference those that the first set shares with the others.
+template <SetOperation kOperation>
+size_t index_bytes(std::span<Item> sets) {
+  if (kOperation == partition::intersect) return 0;
+  const auto bytes_for = [](Item& set) { return WorkingSpace::bytes_to_copy(set, SetValue(set).size()); };
+  const size_t first_bytes = bytes_for(sets.front());
+  size_t others_bytes = 0;
+  for (Item& set : sets.subspan(1)) others_bytes += bytes_for(set);
+  return kOperation == partition::unite ? first_bytes + others_bytes : std::min(first_bytes, others_bytes);
+}
+
 template <SetOperation kOperation>
 void combine(Call& call) {
   std::vector<Item> sets = read_sets(call, 1, call.size());
+  WorkingSpace(call.engine).take(index_bytes<kOperation>(sets));
   resp::Writer& reply = call.reply;
   const resp::Writer::Deferred start = reply.defer();
   size_t count = 0;
@@ -124,17 +137,21 @@ void combine(Call& call) {
 template <SetOperation kOperation>
 void combine_and_store(Call& call) {
   std::vector<Item> sets = read_sets(call, 2, call.size());
+  WorkingSpace space(call.engine);
+  space.take(index_bytes<kOperation>(sets));
   partition::MemberCopies copies;
   std::vector<std::string_view> members;
-  kOperation(sets, [&](std::string_view member) { members.push_back(copies.keep(member)); });
+  kOperation(sets, [&](std::string_view member) {
+    space.take(sizeof member + member.size());
+    members.push_back(copies.keep(member));
+  });
   Item destination = call.write(1);
   if (!members.empty()) {
     call.notify_replacement(destination, Type::set);
     SetValue(destination).assign(members);
     call.notify(destination, kEventSet, call.command.name);
-  } else if (destination) {
-    destination.remove();
-    call.notify(destination, kEventGeneric, "del");
+  } else {
+    call.remove(destination);
   }
   call.reply.integer(static_cast<int64_t>(members.size()));
 }

@@ -8,6 +8,7 @@
 #include "redis-compat/acl/access_control.h"
 #include "redis-compat/arguments/index_range.h"
 #include "redis-compat/call.h"
+#include "redis-compat/working_space.h"
 #include "resp/reals.h"
 
 namespace shmdis::compat {
@@ -140,14 +141,14 @@ uint64_t rank_of_prefix(std::string_view text) {
 // Works on copies of the elements, since a lookup may find that their key has expired, and STORE may replace it.
 class Sorter {
  public:
-  Sorter(Call& call, SortOptions& options) : call_(call), options_(options) {}
+  Sorter(Call& call, SortOptions& options) : call_(call), options_(options), space_(call.engine) {}
 
   void load(Item& source) {
-    const auto add = [this](std::string_view element) { elements_.push_back(copies_.keep(element)); };
+    const auto add = [this](std::string_view element) { elements_.push_back(keep(element)); };
     const bool backwards = options_.unsorted && options_.descending;
     const auto part_of = [this](size_t size) {
-      const IndexRange range = options_.unsorted ? options_.range_in(size) : IndexRange{0, size};
-      elements_.reserve(range.count);
+      const IndexRange range = range_to_load(size);
+      reserve(elements_, range.count);
       return range;
     };
     if (source.type() == Type::list) {
@@ -156,9 +157,9 @@ class Sorter {
       list.for_each(backwards ? End::back : End::front, range.first, range.count, add);
     } else if (source.type() == Type::set) {
       const partition::SetValue set(source);
-      elements_.reserve(set.size());
+      reserve(elements_, set.size());
       set.for_each(add);
-      const IndexRange range = part_of(set.size());
+      const IndexRange range = range_to_load(set.size());
       elements_.resize(range.first + range.count);
       elements_.erase(elements_.begin(), elements_.begin() + static_cast<ptrdiff_t>(range.first));
     } else {
@@ -183,10 +184,9 @@ class Sorter {
 
   void store() {
     std::vector<std::string_view> results;
-    results.reserve(result_count());
-    for_each_result(
-        [&](std::string_view text) { results.push_back(options_.gets.empty() ? text : copies_.keep(text)); },
-        [&] { results.emplace_back(""); });
+    reserve(results, result_count());
+    for_each_result([&](std::string_view text) { results.push_back(options_.gets.empty() ? text : keep(text)); },
+                    [&] { results.emplace_back(""); });
     Item destination = call_.write(options_.destination);
     call_.reply.integer(static_cast<int64_t>(results.size()));
     if (results.empty()) {
@@ -204,6 +204,21 @@ class Sorter {
     size_t index;
   };
 
+  // What is to be loaded of a source of this size.
+  [[nodiscard]] IndexRange range_to_load(size_t size) const {
+    return options_.unsorted ? options_.range_in(size) : IndexRange{0, size};
+  }
+
+  void reserve(std::vector<std::string_view>& texts, size_t count) {
+    space_.take(count * WorkingSpace::kBytesPerElement);
+    texts.reserve(count);
+  }
+
+  std::string_view keep(std::string_view text) {
+    space_.take(text.size());
+    return copies_.keep(text);
+  }
+
   // A missing weight counts as zero, or under ALPHA comes before any text. Equal numbers are in their elements' order.
   void sort() {
     const bool weighs_text = options_.by && options_.alphabetic;
@@ -214,7 +229,7 @@ class Sorter {
       rows[index] = {missing_rank, index};
       const auto weigh = [&](std::string_view weight) {
         rows[index].rank = options_.alphabetic ? rank_of_prefix(weight) : rank_of_number(weight);
-        if (weighs_text) weights[index] = copies_.keep(weight);
+        if (weighs_text) weights[index] = keep(weight);
       };
       options_.by ? static_cast<void>(options_.by->find(call_, elements_[index], weigh)) : weigh(elements_[index]);
     }
@@ -251,6 +266,7 @@ class Sorter {
 
   Call& call_;
   SortOptions& options_;
+  WorkingSpace space_;
   partition::MemberCopies copies_;
   std::vector<std::string_view> elements_;
 };

@@ -1,7 +1,9 @@
 // The commands that combine several sorted sets.
 #include "partition/values/sorted_set_algebra.h"
 
+#include "partition/values/set_value.h"
 #include "redis-compat/commands/sorted_set.h"
+#include "redis-compat/working_space.h"
 
 namespace shmdis::compat {
 namespace {
@@ -35,6 +37,21 @@ Aggregate take_aggregate(Options& options) {
   fail(kSyntaxError);
 }
 
+size_t bytes_to_copy(Item& item) {
+  const bool is_plain = item && item.type() == Type::set;
+  return WorkingSpace::bytes_to_copy(item, is_plain ? partition::SetValue(item).size() : SortedSetValue(item).size());
+}
+
+// The most that the result can take.
+size_t result_bytes(std::span<WeightedItem> operands, Operation operation) {
+  size_t size_bytes = bytes_to_copy(operands.front().item);
+  for (WeightedItem& other : operands.subspan(1)) {
+    if (operation == Operation::unite) size_bytes += bytes_to_copy(other.item);
+    if (operation == Operation::intersect) size_bytes = std::min(size_bytes, bytes_to_copy(other.item));
+  }
+  return size_bytes;
+}
+
 void combine(Call& call, Operation operation) {
   const bool stores = (call.command.flags & kWrite) != 0;
   const size_t count_index = stores ? 2 : 1;
@@ -53,6 +70,7 @@ void combine(Call& call, Operation operation) {
     }
   }
 
+  WorkingSpace(call.engine).take(result_bytes(operands, operation));
   SortedSetAlgebra algebra;
   const SortedSetAlgebra::Result result = operation == Operation::unite       ? algebra.unite(operands, aggregate)
                                           : operation == Operation::intersect ? algebra.intersect(operands, aggregate)

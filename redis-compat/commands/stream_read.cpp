@@ -2,6 +2,7 @@
 #include <string>
 
 #include "redis-compat/arguments/stream_syntax.h"
+#include "redis-compat/working_space.h"
 
 namespace shmdis::compat {
 namespace {
@@ -81,9 +82,11 @@ Request parse_request(const Call& call, bool grouped) {
 // The reply of both commands: the streams that have something, each with its entries.
 class StreamsReply {
  public:
-  explicit StreamsReply(resp::Writer& reply) : reply_(reply), start_(reply.defer()) {}
+  explicit StreamsReply(const Call& call) : call_(call), reply_(call.reply), start_(reply_.defer()) {}
 
   void begin_stream(std::string_view key) {
+    // A waiter's reply is outside its connection's limit until it has been copied into a letter, and then the mailbox.
+    if (call_.caller == Call::Caller::waker) WorkingSpace(call_.engine).take(3 * reply_.buffer().size());
     if (!reply_.resp3()) reply_.array(2);
     reply_.bulk(key);
     ++count_;
@@ -95,6 +98,7 @@ class StreamsReply {
   }
 
  private:
+  const Call& call_;
   resp::Writer& reply_;
   resp::Writer::Deferred start_;
   size_t count_ = 0;
@@ -134,7 +138,7 @@ bool wait_for_entries(const Call& call, const Request& request, int64_t deadline
 
 void xread(Call& call) {
   const Request request = parse_request(call, false);
-  StreamsReply reply(call.reply);
+  StreamsReply reply(call);
   for (size_t index = request.first_key; index < request.first_key + request.key_count; ++index) {
     const Item item = call.read(index, Type::stream);
     const StreamId after = to_read_position(item, call[index + request.key_count]);
@@ -261,7 +265,7 @@ void xreadgroup(Call& call) {
   Request request = parse_request(call, true);
   const std::string_view group = request.group_and_consumer[0];
   int64_t retry_ms = request.claimed_idle_ms ? call.now_ms() + kClaimCheckMs : kNoDeadline;
-  StreamsReply reply(call.reply);
+  StreamsReply reply(call);
   for (size_t index = request.first_key; index < request.first_key + request.key_count; ++index) {
     Item item = call.read(index, Type::stream);
     if (find_group(item, group) == nullptr) {

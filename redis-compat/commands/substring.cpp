@@ -4,6 +4,7 @@
 #include "redis-compat/arguments/string_range.h"
 #include "redis-compat/call.h"
 #include "redis-compat/config/settings.h"
+#include "redis-compat/working_space.h"
 
 namespace shmdis::compat {
 namespace {
@@ -98,6 +99,8 @@ void lcs(Call& call) {
     fail("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len");
   }
 
+  // Ours has a bit for each pair, in rows of whole words.
+  WorkingSpace(call.engine).take((first.size() + 1) * ((second.size() + 63) / 64) * sizeof(uint64_t));
   std::vector<CommonRun> runs = partition::longest_common_subsequence(first, second);
   size_t size = 0;
   for (const CommonRun& run : runs) size += run.size;

@@ -1,13 +1,13 @@
 #include "redis-compat/monitoring/redaction.h"
 
-#include <algorithm>
+#include <cstdint>
 
 namespace shmdis::compat {
 
 std::vector<std::string_view> redact(const CommandRow& command, Words words) {
   std::vector<std::string_view> shown(words.begin(), words.end());
   const auto hide = [&](size_t first, size_t count) {
-    std::fill_n(shown.begin() + static_cast<ptrdiff_t>(first), std::min(count, words.size() - first), "(redacted)");
+    for (size_t index = first; index < shown.size() && index - first < count; ++index) shown[index] = "(redacted)";
   };
   const auto hide_after = [&](std::string_view keyword, size_t from, size_t count) {
     for (size_t index = from; index < words.size(); ++index) {

@@ -45,6 +45,7 @@ std::string_view Reader::decode(uint8_t form, std::string& scratch) {
   if (size == 0 || size > compressed_size * kMostExpansion || (size | compressed_size) > UINT32_MAX) {
     damaged("a compressed string has an impossible length");
   }
+  if (size > most_string_bytes_) throw Unsupported("a compressed string needs more memory than the server can spare");
   if (scratch.size() < size) scratch.resize(size);
   const auto wanted = static_cast<unsigned>(size);
   if (lzf_decompress(compressed.data(), static_cast<unsigned>(compressed_size), scratch.data(), wanted) != wanted) {

@@ -15,6 +15,9 @@ class Reader {
  public:
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
 
+  // A compressed string that would be longer than this is refused.
+  void limit_strings(uint64_t most_bytes) { most_string_bytes_ = most_bytes; }
+
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
@@ -53,6 +56,7 @@ class Reader {
   std::string_view decode(uint8_t form, std::string& scratch);
 
   std::string_view rest_;
+  uint64_t most_string_bytes_ = UINT64_MAX;
 };
 
 }  // namespace shmdis::rdb

@@ -98,12 +98,14 @@ int load_string(lua_State* lua) {
   return compiled_or_error(lua, compile(lua, source, luaL_optstring(lua, 2, source.data())));
 }
 
-// The pieces are gathered first, so that no Lua code runs in the middle of the parser.
+// The pieces are gathered first, so that no Lua code runs in the middle of the parser. They are kept in Lua's own
+// memory, since the reader may call `load` again.
 int load_chunk(lua_State* lua) {
   const char* name = luaL_optstring(lua, 2, "=(load)");
   luaL_checktype(lua, 1, LUA_TFUNCTION);
   Interpreter& interpreter = Interpreter::of(lua);
-  for (Output source(lua);; lua_pop(lua, 1)) {
+  luaL_Buffer source;
+  for (luaL_buffinit(lua, &source);; luaL_addvalue(&source)) {
     interpreter.count_resumption(lua);
     lua_pushvalue(lua, 1);
     const bool failed = lua_pcall(lua, 0, 1, 0) != 0;
@@ -113,9 +115,11 @@ int load_chunk(lua_State* lua) {
       push(lua, "reader function must return a string");
       return compiled_or_error(lua, false);
     }
-    if (text_at(lua, -1).empty()) return compiled_or_error(lua, compile(lua, source.view(), name));
-    source.append(text_at(lua, -1));
+    if (text_at(lua, -1).empty()) break;
   }
+  lua_pop(lua, 1);
+  luaL_pushresult(&source);
+  return compiled_or_error(lua, compile(lua, text_at(lua, -1), name));
 }
 
 // One script may not retune or stop the collector for all the others.

@@ -9,6 +9,8 @@
 namespace shmdis::test {
 namespace {
 
+using namespace std::string_literals;
+
 std::string repeated(std::string_view piece, size_t times) {
   std::string text;
   text.reserve(piece.size() * times);
@@ -42,6 +44,13 @@ class MemoryCap : public testing::Test {
     Reply reply;
     while (reply = client.read(), !reply.is_closed() && !reply.is_error()) continue;
     return reply;
+  }
+
+  // Has each worker take up its cap, and returns whether there is one.
+  bool spare_memory_is_small() {
+    EXPECT_EQ(other()("CONFIG SET maxmemory 64mb"), "OK");
+    for (Client& bystander : bystanders_) bystander("PING");
+    return !SHMDIS_SANITIZED;
   }
 
   const std::string large_ = std::string(100'000, 'v');
@@ -107,9 +116,78 @@ TEST_F(MemoryCap, SmallRequestsForHugeValuesAreRefused) {
   EXPECT_TRUE(refusal_of("SRANDMEMBER set -80000000\r\n").is_error("OOM"));
 }
 
+TEST_F(MemoryCap, SmallRequestsForHugeWorkingSpaceAreRefused) {
+  if (!spare_memory_is_small()) GTEST_SKIP() << "ASan cannot run under the cap";
+  other()("RPUSH list" + repeated(" large", 2000));
+  other()({"EVAL", "for i = 1, 500 do redis.call('SADD', 'set', i) end", 0});
+  other()("SETRANGE wide 10000000 v");
+  other()("SET narrow v");
+  other()({"CLIENT", "SETNAME", large_});
+  Client listener = server_.connect();
+  for (size_t stars = 1; stars <= 600; ++stars) listener({"PSUBSCRIBE", repeated("*", stars)});
+  const std::string sets = repeated(" set", 10'000);
+  const Command commands[] = {
+      "SORT list BY * ALPHA LIMIT 0 1",
+      "SORT list BY nosort GET * STORE k",
+      "SORT list ALPHA STORE k" + repeated(" GET #", 5000),
+      "SUNION" + sets,
+      "SUNIONSTORE k" + sets,
+      "ZUNIONSTORE k 10000" + sets,
+      "LCS wide narrow",
+      "CLIENT LIST ID" + repeated(" " + other()("CLIENT ID").plain(), 2000),
+      {"PUBLISH", "news", large_},
+  };
+  for (const Command& command : commands) {
+    EXPECT_TRUE(other()(command).is_error("OOM command needs more working space")) << command.words[0];
+  }
+  EXPECT_EQ(other()("EXISTS k"), 0);
+  EXPECT_EQ(other()("SUNIONSTORE k set set"), 500);
+}
+
+TEST_F(MemoryCap, APayloadThatExpandsTooFarIsRefused) {
+  if (!spare_memory_is_small()) GTEST_SKIP() << "ASan cannot run under the cap";
+  // A string in LZF: one byte, and then 300,000 copies of 264 more. The footer has version 11 and no checksum.
+  const std::string payload = "\0\xc3\x80\x00\x0d\xbb\xa2\x80\x04\xb8\x7f\x01\0v"s + repeated("\xe0\xff\0"s, 300'000) +
+                              "\x0b" + std::string(9, '\0');
+  EXPECT_TRUE(mentions(other()({"RESTORE", "k", 0, payload}).text, "more memory than the server can spare"));
+}
+
+TEST_F(MemoryCap, AWaiterWhoseReplyIsHugeDoesNotCostTheWriter) {
+  if (!spare_memory_is_small()) GTEST_SKIP() << "ASan cannot run under the cap";
+  Client waiter = server_.connect();
+  waiter.send_raw("XREAD BLOCK 0 STREAMS" + repeated(" s", 2000) + repeated(" $", 2000) + "\r\n");
+  ASSERT_TRUE(eventually([&] { return other().info_number("blocked_clients") == 1; }));
+  EXPECT_EQ(other()({"XADD", "s", "1-1", "field", large_}), "1-1");
+  EXPECT_TRUE(waiter.read().is_error("OOM command needs more working space"));
+}
+
+TEST_F(MemoryCap, AnIdleClientKeepsNothingOfItsTransaction) {
+  const std::vector<Command> transaction = {"MULTI", {"ECHO", repeated(large_, 20)}, "DISCARD"};
+  std::vector<Client> clients;
+  for (int each = 0; each < 120; ++each) {
+    ASSERT_EQ(clients.emplace_back(server_.connect()).pipeline(transaction).back(), "OK") << each;
+  }
+}
+
+TEST_F(MemoryCap, ChunksThatAreBeingLoadedCountAsTheScriptsMemory) {
+  const char* script =
+      "local piece, depth = (' '):rep(1e6), 0 "
+      "local function nest() local given depth = depth + 1 "
+      "return load(function() if not given then given = true return piece .. depth end if depth < 30 then "
+      "assert(nest()) end end) end "
+      "assert(nest())";
+  EXPECT_TRUE(mentions(other()({"EVAL", script, 0}).text, "not enough memory"));
+  EXPECT_EQ(
+      other()(
+          {"EVAL",
+           "local t = {'1', ' +', (' '):rep(1e5), 2, 'return '} return load(function() return table.remove(t) end)()",
+           0}),
+      3);
+}
+
 TEST_F(MemoryCap, WhatTheSystemRefusesCostsOnlyOneConnection) {
   if (SHMDIS_SANITIZED) GTEST_SKIP() << "ASan cannot run under the cap";
-  ASSERT_EQ(other()("CONFIG SET maxmemory-clients 0 lua-memory-limit 1gb"), "OK");
+  ASSERT_EQ(other()("CONFIG SET maxmemory-clients 1gb lua-memory-limit 1gb"), "OK");
   EXPECT_TRUE(refusal_of("*1\r\n$500000000\r\n" + repeated(large_, 1000)).is_error("OOM"));
   EXPECT_TRUE(refusal_of("MGET" + repeated(" large", 2000) + "\r\n").is_error("OOM"));
   EXPECT_TRUE(mentions(other()({"EVAL", "return ('v'):rep(1e9)", 0}).text, "not enough memory"));

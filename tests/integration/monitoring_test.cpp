@@ -66,6 +66,12 @@ TEST_F(Monitoring, SlowLogIsSharedAndHidesSecrets) {
   EXPECT_TRUE(succeeded(server.check()));
 }
 
+TEST_F(Monitoring, ASlowLogEntryMayEndBeforeItsSecrets) {
+  EXPECT_EQ(a("CONFIG SET slowlog-log-slower-than 0 slowlog-entry-max-argc 2"), "OK");
+  EXPECT_EQ(a("ACL SETUSER someone >secret"), "OK");
+  EXPECT_EQ(a("SLOWLOG GET 1")[0][3], "[ACL, ... (3 more arguments)]");
+}
+
 TEST_F(Monitoring, QuickCommandsOnHugeInputAreTimed) {
   EXPECT_EQ(a("CONFIG SET slowlog-log-slower-than 1000 latency-monitor-threshold 1"), "OK");
   EXPECT_EQ(a("SADD s first"), 1);  // takes the call that is sampled
