@@ -39,7 +39,7 @@ Categories subject_of(const Command& command) {
   const auto is_one_of = [&](std::initializer_list<std::string_view> names) {
     return std::find(names.begin(), names.end(), command.name) != names.end();
   };
-  if (is_one_of({"dbsize", "flushall", "flushdb", "swapdb", "restore-asking"})) return find_category("keyspace");
+  if (is_one_of({"dbsize", "flushall", "flushdb", "swapdb"})) return find_category("keyspace");
   if (is_one_of({"sort", "sort_ro"})) return find_category("set") | find_category("sortedset") | find_category("list");
   if (is_one_of({"wait", "waitaof", "asking", "readonly", "readwrite", "command"})) return find_category("connection");
   if (is_one_of({"role", "lastsave"})) return find_category("admin") | find_category("dangerous");

@@ -83,13 +83,8 @@ void list_names(Call& call) {
 
 void whoami(Call& call) { call.reply.bulk(call.session.user->name()); }
 
-void require_at_most_one_argument(const Call& call) {
-  if (call.size() <= 3) return;
-  fail("ERR unknown subcommand or wrong number of arguments for '{}'. Try ACL HELP.", call[1]);
-}
-
 void cat(Call& call) {
-  require_at_most_one_argument(call);
+  if (call.size() > 3) call.fail_subcommand_syntax();
   std::vector<std::string_view> names(kCategoryNames.begin(), kCategoryNames.end());
   if (call.size() == 3) {
     const Categories category = category_named(call[2]);
@@ -104,7 +99,7 @@ void cat(Call& call) {
 }
 
 void genpass(Call& call) {
-  require_at_most_one_argument(call);
+  if (call.size() > 3) call.fail_subcommand_syntax();
   const int64_t bits = call.size() == 3 ? to_integer(call[2]) : 256;
   if (bits <= 0 || bits > kMostPasswordBits) {
     fail("ERR ACL GENPASS argument must be the number of bits for the output password, a positive number up to {}",
@@ -132,13 +127,9 @@ void dryrun(Call& call) {
 void write_denial(resp::Writer& reply, const Denial& denial, int64_t now_ms) {
   constexpr std::array kReasons = {"", "command", "key", "auth", "channel"};
   constexpr std::array kContexts = {"toplevel", "multi", "lua"};
-  const auto write_number = [&](std::string_view name, int64_t value) {
-    reply.bulk(name);
-    reply.integer(value);
-  };
   const Denial::Facts& facts = denial.facts;
   reply.map(10);
-  write_number("count", facts.count);
+  reply.field("count", facts.count);
   reply.field("reason", kReasons[static_cast<size_t>(facts.reason)]);
   reply.field("context", kContexts[static_cast<size_t>(facts.context)]);
   reply.field("object", denial.object);
@@ -146,13 +137,13 @@ void write_denial(resp::Writer& reply, const Denial& denial, int64_t now_ms) {
   reply.bulk("age-seconds");
   reply.real(static_cast<double>(std::max<int64_t>(now_ms - facts.updated_ms, 0)) / 1000);
   reply.field("client-info", denial.client);
-  write_number("entry-id", facts.id);
-  write_number("timestamp-created", facts.created_ms);
-  write_number("timestamp-last-updated", facts.updated_ms);
+  reply.field("entry-id", facts.id);
+  reply.field("timestamp-created", facts.created_ms);
+  reply.field("timestamp-last-updated", facts.updated_ms);
 }
 
 void show_log(Call& call) {
-  require_at_most_one_argument(call);
+  if (call.size() > 3) call.fail_subcommand_syntax();
   if (call.size() == 3 && is_word(call[2], "reset")) {
     clear_denials(call.keyspace);
     return call.reply.ok();
@@ -205,18 +196,17 @@ void save_file(Call& call) {
   call.reply.ok();
 }
 
-constexpr uint32_t kForAnyone = kNoScript | kLoading | kStale;
-constexpr uint32_t kForAdmins = kForAnyone | kAdmin;
+constexpr uint32_t kForAdmins = kAnyTime | kAdmin;
 
 // clang-format off
 constexpr CommandRow kAclRows[] = {
-    {"acl|cat", cat, -2, kForAnyone, {},
+    {"acl|cat", cat, -2, kAnyTime, {},
      "[category]", "Lists the categories, or the commands in one."},
     {"acl|deluser", deluser, -3, kForAdmins, {},
      "username [username ...]", "Deletes users and closes their connections."},
     {"acl|dryrun", dryrun, -4, kForAdmins, {},
      "username command [arg [arg ...]]", "Says whether a user may run a command, without running it."},
-    {"acl|genpass", genpass, -2, kForAnyone, {},
+    {"acl|genpass", genpass, -2, kAnyTime, {},
      "[bits]", "Makes a random password."},
     {"acl|getuser", getuser, 3, kForAdmins, {},
      "username", "Shows a user's rules."},
@@ -232,7 +222,7 @@ constexpr CommandRow kAclRows[] = {
      "username [rule [rule ...]]", "Creates a user or changes its rules."},
     {"acl|users", list_names, 2, kForAdmins, {},
      "", "Lists the users' names."},
-    {"acl|whoami", whoami, 2, kForAnyone, {},
+    {"acl|whoami", whoami, 2, kAnyTime, {},
      "", "Names the connection's user."},
 };
 // clang-format on

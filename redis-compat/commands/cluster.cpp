@@ -64,29 +64,28 @@ void list_slots(Call& call) {
 void list_shards(Call& call) {
   const ClusterView& view = view_of(call);
   resp::Writer& reply = call.reply;
-  const auto words = [&](std::initializer_list<std::string_view> list) {
-    for (const std::string_view word : list) reply.bulk(word);
-  };
   const auto ranges = ranges_by_member(view.map);
   reply.array(ranges.size());
   for (size_t index = 0; index < ranges.size(); ++index) {
     const Member& member = view.map.members[index];
     reply.map(2);
-    words({"slots"});
+    reply.bulk("slots");
     reply.array(2 * ranges[index].size());
     for (const SlotRange& range : ranges[index]) {
       reply.integer(range.first);
       reply.integer(range.last);
     }
-    words({"nodes"});
+    reply.bulk("nodes");
     reply.array(1);
     reply.map(7);
-    words({"id", member.id, "port"});
-    reply.integer(member.port);
+    reply.field("id", member.id);
+    reply.field("port", member.port);
     const std::string host = host_of(call, member);
-    words({"ip", host, "endpoint", host, "role", "master", "replication-offset"});
-    reply.integer(0);
-    words({"health", view.is_down(member) ? "fail" : "online"});
+    reply.field("ip", host);
+    reply.field("endpoint", host);
+    reply.field("role", "master");
+    reply.field("replication-offset", int64_t{0});
+    reply.field("health", view.is_down(member) ? "fail" : "online");
   }
 }
 
@@ -192,29 +191,29 @@ void choose_reads(Call& call) {
   call.reply.ok();
 }
 
-constexpr uint32_t kAnyTime = kLoading | kStale;
+constexpr uint32_t kClusterFlags = kLoading | kStale;
 
 // clang-format off
 constexpr CommandRow kClusterRows[] = {
-    {"cluster|info", cluster_info, 2, kAnyTime, {},
+    {"cluster|info", cluster_info, 2, kClusterFlags, {},
      "", "Describes the state of the cluster."},
-    {"cluster|myid", myid, 2, kAnyTime, {},
+    {"cluster|myid", myid, 2, kClusterFlags, {},
      "", "Gives this host's node id."},
-    {"cluster|myshardid", myid, 2, kAnyTime, {},
+    {"cluster|myshardid", myid, 2, kClusterFlags, {},
      "", "Gives the id of this host's shard, which is its node id."},
-    {"cluster|slots", list_slots, 2, kAnyTime, {},
+    {"cluster|slots", list_slots, 2, kClusterFlags, {},
      "", "Lists the ranges of slots, each with its host."},
-    {"cluster|shards", list_shards, 2, kAnyTime, {},
+    {"cluster|shards", list_shards, 2, kClusterFlags, {},
      "", "Lists the hosts, each with its ranges of slots."},
-    {"cluster|nodes", list_nodes, 2, kAnyTime, {},
+    {"cluster|nodes", list_nodes, 2, kClusterFlags, {},
      "", "Describes each host in a line of text."},
-    {"cluster|replicas", replicas, 3, kAdmin | kAnyTime, {},
+    {"cluster|replicas", replicas, 3, kAdmin | kClusterFlags, {},
      "node-id", "Lists a host's replicas. There are none."},
-    {"cluster|slaves", replicas, 3, kAdmin | kAnyTime, {},
+    {"cluster|slaves", replicas, 3, kAdmin | kClusterFlags, {},
      "node-id", "The same as CLUSTER REPLICAS."},
-    {"cluster|count-failure-reports", count_failure_reports, 3, kAdmin | kAnyTime, {},
+    {"cluster|count-failure-reports", count_failure_reports, 3, kAdmin | kClusterFlags, {},
      "node-id", "Gives 1 if this host gets no answer from that one."},
-    {"cluster|keyslot", keyslot, 3, kAnyTime, {},
+    {"cluster|keyslot", keyslot, 3, kClusterFlags, {},
      "key", "Gives a key's slot."},
     {"cluster|countkeysinslot", countkeysinslot, 3, kStale, {},
      "slot", "Counts this host's keys in a slot."},
@@ -222,9 +221,9 @@ constexpr CommandRow kClusterRows[] = {
      "slot count", "Lists some of this host's keys in a slot."},
     {"asking", asking, 1, kFast, {},
      "", "Lets the next command use a slot that is moving to this host."},
-    {"readonly", choose_reads, 1, kAnyTime | kFast, {},
+    {"readonly", choose_reads, 1, kClusterFlags | kFast, {},
      "", "Allows reads from a cluster's replicas. There are none."},
-    {"readwrite", choose_reads, 1, kAnyTime | kFast, {},
+    {"readwrite", choose_reads, 1, kClusterFlags | kFast, {},
      "", "Undoes READONLY."},
 };
 // clang-format on

@@ -10,10 +10,7 @@ namespace {
 void config_get(Call& call) {
   const NamedValues found = config_get(load_settings(call.keyspace, call.engine.state()), call.words.subspan(2));
   call.reply.map(found.size());
-  for (const auto& [name, value] : found) {
-    call.reply.bulk(name);
-    call.reply.bulk(value);
-  }
+  for (const auto& [name, value] : found) call.reply.field(name, value);
 }
 
 void config_set(Call& call) {
@@ -58,7 +55,7 @@ void rewrite(Call& call) {
   call.reply.ok();
 }
 
-constexpr uint32_t kConfigFlags = kAdmin | kNoScript | kLoading | kStale;
+constexpr uint32_t kConfigFlags = kAdmin | kAnyTime;
 
 // clang-format off
 constexpr CommandRow kConfigRows[] = {

@@ -63,14 +63,12 @@ void set_protocol(const Call& call, bool resp3) {
 void describe_server(const Call& call) {
   resp::Writer& reply = call.reply;
   reply.map(7);
-  for (const std::string_view word : {"server", "redis", "version"}) reply.bulk(word);
-  reply.bulk(kRedisVersion);
+  reply.field("server", "redis");
+  reply.field("version", kRedisVersion);
   reply.field("proto", reply.resp3() ? 3 : 2);
   reply.field("id", static_cast<int64_t>(call.session.id));
-  for (const std::string_view word : {"mode", call.settings().cluster_enabled ? "cluster" : "standalone", "role"}) {
-    reply.bulk(word);
-  }
-  reply.bulk(call.settings().primary ? "replica" : "master");
+  reply.field("mode", call.settings().cluster_enabled ? "cluster" : "standalone");
+  reply.field("role", call.settings().primary ? "replica" : "master");
   reply.bulk("modules");
   reply.array(0);
 }
@@ -120,7 +118,7 @@ void reset(Call& call) {
   call.reply.simple("RESET");
 }
 
-constexpr uint32_t kBeforeLogin = kNoScript | kLoading | kStale | kFast | kNoAuth | kAllowBusy;
+constexpr uint32_t kBeforeLogin = kAnyTime | kFast | kNoAuth | kAllowBusy;
 
 // clang-format off
 constexpr CommandRow kConnectionRows[] = {

@@ -1,6 +1,7 @@
 // Commands for whole databases.
 #include "partition/scan.h"
 #include "partition/snapshot.h"
+#include "redis-compat/arguments/flush_mode.h"
 #include "redis-compat/dictionaries.h"
 #include "redis-compat/saving.h"
 
@@ -11,21 +12,14 @@ void dbsize(Call& call) {
   call.reply.integer(static_cast<int64_t>(partition::count_keys(call.keyspace, call.database)));
 }
 
-// The two modes are the same here: a flush hands whole heaps back without visiting their keys.
-void check_flush_mode(const Call& call) {
-  Options options = call.options(1);
-  if (!options.take("sync")) options.take("async");
-  if (options) fail(kSyntaxError);
-}
-
 void flushdb(Call& call) {
-  check_flush_mode(call);
+  check_flush_mode(call.options(1));
   call.keyspace.flush(call.database);
   call.reply.ok();
 }
 
 void flushall(Call& call) {
-  check_flush_mode(call);
+  check_flush_mode(call.options(1));
   shm::Transaction& transaction = call.keyspace.transaction();
   transaction.lock(transaction.control().root_lock);
   partition::cancel_snapshot(call.keyspace.catalog());

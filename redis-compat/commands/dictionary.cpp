@@ -86,14 +86,9 @@ void dict_info(Call& call) {
       {"partitions", figures.partitions.size()},
   };
   call.reply.map(std::size(numbers) + 2);
-  for (const std::string_view word :
-       {std::string_view("name"), call[1], std::string_view("policy"), policy_name(figures.policy)}) {
-    call.reply.bulk(word);
-  }
-  for (const auto& [name, number] : numbers) {
-    call.reply.bulk(name);
-    call.reply.integer(static_cast<int64_t>(number));
-  }
+  call.reply.field("name", call[1]);
+  call.reply.field("policy", policy_name(figures.policy));
+  for (const auto& [name, number] : numbers) call.reply.field(name, static_cast<int64_t>(number));
 }
 
 void sweep(Call& call) {

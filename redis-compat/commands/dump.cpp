@@ -1,5 +1,6 @@
 // A value as a payload in the RDB format, and back.
 #include "redis-compat/arguments/expiry_options.h"
+#include "redis-compat/displacement.h"
 #include "redis-compat/migration.h"
 #include "redis-compat/rdb/payload.h"
 #include "redis-compat/rdb/usage.h"
@@ -63,20 +64,17 @@ void restore(Call& call) {
   if (ttl_ms < 0) fail("ERR Invalid TTL value, must be >= 0");
   const int64_t deadline_ms = ttl_ms == 0 ? kNoDeadline : to_deadline(call, options.time_form, ttl_ms);
 
-  const bool existed = static_cast<bool>(item);
-  const Type old_type = existed ? item.type() : Type::string;
-  item.remove();
+  const Displacement displacement(item);
   read_payload(call, item, deadline_ms);
   call.reply.ok();
   if (call.keyspace.is_due(deadline_ms)) {
     item.remove();
-    if (existed) call.notify(item, kEventGeneric, "del");
+    if (displacement) call.notify(item, kEventGeneric, "del");
     return;
   }
   options.usage.apply_to(item);
   call.notify(item, kEventGeneric, "restore");
-  if (existed) call.notify(item, kEventOverwritten, "overwritten");
-  if (existed && old_type != item.type()) call.notify(item, kEventTypeChanged, "type_changed");
+  displacement.notify(call, item);
 }
 
 void find_migrated_keys(Words words, KeyVisitor visit) {

@@ -1,6 +1,7 @@
 // FUNCTION, which manages libraries.
 #include <bit>
 
+#include "redis-compat/arguments/flush_mode.h"
 #include "redis-compat/engine/engine.h"
 #include "redis-compat/glob.h"
 #include "redis-compat/rdb/payload.h"
@@ -14,11 +15,6 @@ namespace {
 using scripting::Library;
 
 scripting::LibraryStore& libraries(const Call& call) { return call.engine.scripting().libraries; }
-
-void require_at_most(const Call& call, size_t words) {
-  if (call.size() <= words) return;
-  fail("ERR unknown subcommand or wrong number of arguments for '{}'. Try FUNCTION HELP.", call[1]);
-}
 
 // Libraries are outside maxmemory, so storing one would never run into it.
 void require_memory(const Call& call) {
@@ -40,10 +36,8 @@ void function_delete(Call& call) {
 }
 
 void function_flush(Call& call) {
-  require_at_most(call, 3);
-  Options options = call.options(2);
-  if (!options.take("sync")) options.take("async");
-  if (options) fail("ERR FUNCTION FLUSH only supports SYNC|ASYNC option");
+  if (call.size() > 3) call.fail_subcommand_syntax();
+  check_flush_mode(call.options(2), "ERR FUNCTION FLUSH only supports SYNC|ASYNC option");
   libraries(call).clear();
   call.reply.ok();
 }
@@ -85,8 +79,7 @@ void function_list(Call& call) {
     reply.bulk("functions");
     reply.array(library.functions().size());
     for (const auto& [key, function] : library.functions()) describe(reply, function);
-    if (!with_code) return;
-    reply.field("library_code", text);
+    if (with_code) reply.field("library_code", text);
   });
   reply.finish_array(start, count);
 }
@@ -148,7 +141,7 @@ std::vector<std::string> libraries_in(std::string_view dump) {
 
 void function_restore(Call& call) {
   require_memory(call);
-  require_at_most(call, 4);
+  if (call.size() > 4) call.fail_subcommand_syntax();
   const std::string_view policy = call.size() == 4 ? call[3] : "append";
   if (!is_word(policy, "append") && !is_word(policy, "replace") && !is_word(policy, "flush")) {
     fail("ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.");

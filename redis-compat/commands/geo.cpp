@@ -86,7 +86,7 @@ void geodist(Call& call) {
   Item item = call.read(1, Type::zset);
   const std::optional<GeoPoint> from = locate(item, call[2]);
   const std::optional<GeoPoint> to = locate(item, call[3]);
-  from&& to ? reply_distance(call.reply, from->meters_to(*to) / unit_meters) : call.reply.null();
+  (from && to) ? reply_distance(call.reply, from->meters_to(*to) / unit_meters) : call.reply.null();
 }
 
 // One run of GEOSEARCH or of an older relative, which differ in how they give the area and the destination.

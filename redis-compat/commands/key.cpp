@@ -3,6 +3,7 @@
 #include "partition/value_type.h"
 #include "redis-compat/arguments/scan_options.h"
 #include "redis-compat/dictionaries.h"
+#include "redis-compat/displacement.h"
 #include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
@@ -46,24 +47,6 @@ void type(Call& call) {
   const Item item = call.inspect(1);
   call.reply.simple(item ? value_type(item.type()).name : "none");
 }
-
-// RENAME and COPY remove a key that is in their way, so that its successor is announced as new, and say so last.
-class Displacement {
- public:
-  explicit Displacement(Item& target) : displaced_(target), type_(target ? target.type() : Type::string) {
-    target.remove();
-  }
-
-  void notify(const Call& call, const Item& target) const {
-    if (!displaced_) return;
-    call.notify(target, kEventOverwritten, "overwritten");
-    if (target.type() != type_) call.notify(target, kEventTypeChanged, "type_changed");
-  }
-
- private:
-  bool displaced_;
-  Type type_;
-};
 
 bool rename_key(Call& call, bool replace) {
   Item source = call.write(1);

@@ -31,10 +31,7 @@ void stats(Call& call) {
       {"workers.bytes", memory.private_bytes},
   };
   call.reply.map(std::size(figures));
-  for (const auto& [name, figure] : figures) {
-    call.reply.bulk(name);
-    call.reply.integer(static_cast<int64_t>(figure));
-  }
+  for (const auto& [name, figure] : figures) call.reply.field(name, static_cast<int64_t>(figure));
 }
 
 void memory_doctor(Call& call) {

@@ -34,12 +34,11 @@ void partition_list(Call& call) {
   call.keyspace.lock(call.database);
   const partition::DictionaryFigures figures = partition::figures_of(call.keyspace, call.database);
   call.reply.array(figures.partitions.size());
-  for (uint64_t index = 0; const auto& [keys, size_bytes] : figures.partitions) {
+  for (int64_t index = 0; const auto& [keys, size_bytes] : figures.partitions) {
     call.reply.map(3);
-    for (const auto& [name, number] : {std::pair("partition", index++), {"keys", keys}, {"bytes", size_bytes}}) {
-      call.reply.bulk(name);
-      call.reply.integer(static_cast<int64_t>(number));
-    }
+    call.reply.field("partition", index++);
+    call.reply.field("keys", static_cast<int64_t>(keys));
+    call.reply.field("bytes", static_cast<int64_t>(size_bytes));
   }
 }
 

@@ -66,8 +66,7 @@ template <Topic kTopic>
 void count_by_channel(Call& call) {
   call.reply.array(2 * (call.size() - 2));
   for (const std::string_view name : call.words.subspan(2)) {
-    call.reply.bulk(name);
-    call.reply.integer(static_cast<int64_t>(count_subscribers(call.engine, kTopic, name)));
+    call.reply.field(name, static_cast<int64_t>(count_subscribers(call.engine, kTopic, name)));
   }
 }
 

@@ -47,11 +47,9 @@ void get_policy(Call& call) {
   if (!policy) return call.reply.null();
   call.reply.map(4);
   call.reply.field("algorithm", algorithm_name(*policy));
-  for (const auto& [name, number] :
-       {std::pair("limit", policy->limit), {"period_ms", policy->period_ms}, {"burst", policy->burst}}) {
-    call.reply.bulk(name);
-    call.reply.integer(number);
-  }
+  call.reply.field("limit", policy->limit);
+  call.reply.field("period_ms", policy->period_ms);
+  call.reply.field("burst", policy->burst);
 }
 
 void list_policies(Call& call) {

@@ -85,7 +85,7 @@ void waitaof(Call& call) {
 
 // clang-format off
 constexpr CommandRow kReplicationRows[] = {
-    {"role", role, 1, kNoScript | kLoading | kStale | kFast, {},
+    {"role", role, 1, kAnyTime | kFast, {},
      "", "Says whether this server is a primary or a replica, and how far a replica has got."},
     {"replicaof", replicaof, 3, kAdmin | kNoScript | kStale, {},
      "<host port | NO ONE>", "Follows a Redis or Valkey primary, replacing all keys with its own, or stops following."},

@@ -1,4 +1,5 @@
 // EVAL and SCRIPT, and the commands that call functions.
+#include "redis-compat/arguments/flush_mode.h"
 #include "redis-compat/engine/engine.h"
 #include "redis-compat/scripting/digest.h"
 #include "redis-compat/scripting/scripting.h"
@@ -38,9 +39,7 @@ void script_show(Call& call) {
 }
 
 void script_flush(Call& call) {
-  Options options = call.options(2);
-  if (!options.take("sync")) options.take("async");
-  if (options) fail("ERR SCRIPT FLUSH only support SYNC|ASYNC option");
+  check_flush_mode(call.options(2), "ERR SCRIPT FLUSH only support SYNC|ASYNC option");
   scripts(call).clear();
   call.reply.ok();
 }

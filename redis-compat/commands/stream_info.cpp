@@ -57,12 +57,10 @@ class Describer {
 
   void begin_named(size_t fields, std::string_view name) const {
     reply_.map(fields);
-    reply_.bulk("name");
-    reply_.bulk(name);
+    reply_.field("name", name);
   }
   void number(std::string_view name, std::integral auto value) const {
-    reply_.bulk(name);
-    reply_.integer(static_cast<int64_t>(value));
+    reply_.field(name, static_cast<int64_t>(value));
   }
   void number_if_known(std::string_view name, std::optional<int64_t> value) const {
     reply_.bulk(name);

@@ -105,7 +105,7 @@ void mget(Call& call) {
   call.reply.array(call.size() - 1);
   for (size_t index = 1; index < call.size(); ++index) {
     const Item item = call.read(index);
-    item&& item.type() == Type::string ? call.reply.bulk(item.value()) : call.reply.null();
+    (item && item.type() == Type::string) ? call.reply.bulk(item.value()) : call.reply.null();
   }
 }
 

@@ -63,13 +63,13 @@ void unwatch(Call& call) {
   call.reply.ok();
 }
 
-constexpr uint32_t kControl = kNoScript | kLoading | kStale | kFast | kAllowBusy;
+constexpr uint32_t kControl = kAnyTime | kFast | kAllowBusy;
 
 // clang-format off
 constexpr CommandRow kTransactionRows[] = {
     {"multi", multi, 1, kControl | kNotQueued, {},
      "", "Starts queueing commands for a transaction."},
-    {"exec", exec, 1, kNoScript | kLoading | kStale | kSkipSlowlog | kNotQueued | kBrief | kRunsOthers, {},
+    {"exec", exec, 1, kAnyTime | kSkipSlowlog | kNotQueued | kBrief | kRunsOthers, {},
      "", "Runs the queued commands as one, unless a watched key has changed."},
     {"discard", discard, 1, kControl | kNotQueued, {},
      "", "Drops the queued commands."},

@@ -9,14 +9,13 @@
 namespace shmdis::compat {
 namespace {
 
-struct Part {
-  std::string_view section;
+struct Section {
+  std::string_view name;
   void (*write)(Info&);
 };
 
-// A section may have several parts, in adjacent rows.
 // clang-format off
-constexpr Part kParts[] = {
+constexpr Section kSections[] = {
     {"Server", write_server_info},
     {"Clients", write_clients_info},
     {"Memory", write_memory_info},
@@ -65,12 +64,10 @@ void Info::add_line(std::string_view name, std::string value) {
 }
 
 std::string Info::text(Words section_names) {
-  std::string_view section;
-  for (const Part& part : kParts) {
-    if (!is_wanted(part.section, section_names)) continue;
-    if (part.section != section) text_ += fmt::format("{}# {}\r\n", section.empty() ? "" : "\r\n", part.section);
-    section = part.section;
-    part.write(*this);
+  for (const Section& section : kSections) {
+    if (!is_wanted(section.name, section_names)) continue;
+    text_ += fmt::format("{}# {}\r\n", text_.empty() ? "" : "\r\n", section.name);
+    section.write(*this);
   }
   return std::exchange(text_, {});
 }

@@ -1,4 +1,4 @@
-// INFO's text. Each feature writes its own fields, in a function that has a row in the table in info.cpp.
+// INFO's text. Each section is a function in info_sections.cpp, which may have a feature write its own fields.
 #pragma once
 
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-// The parts of INFO that belong to no one feature.
+// INFO's sections.
 #pragma once
 
 #include "redis-compat/monitoring/info.h"

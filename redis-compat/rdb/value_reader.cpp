@@ -22,7 +22,7 @@ using Kind = PackedReader::Kind;
 
 constexpr size_t kBatchTexts = 2048;
 constexpr size_t kBatchBytes = 1024 * 1024;
-constexpr int64_t kLastFieldDeadlineMs = (int64_t{1} << 8 * partition::Element::kDeadlineBytes) - 1;
+constexpr int64_t kLastStorableFieldDeadlineMs = (int64_t{1} << 8 * partition::Element::kDeadlineBytes) - 1;
 
 double to_score(std::string_view text) { return resp::parse_double(text).value_or(NAN); }
 
@@ -172,7 +172,7 @@ void ValueReader::read_hash_with_deadlines(Tag tag) {
     if (!from_valkey) continue;
     // Valkey allows later times than Redis, whose limit of the year 10889 is also ours.
     if (const auto time_ms = reader_.fixed<int64_t>(); time_ms != -1) {
-      add_field_deadline(std::min(time_ms, kLastFieldDeadlineMs));
+      add_field_deadline(std::min(time_ms, kLastStorableFieldDeadlineMs));
     }
   }
 }
@@ -203,7 +203,7 @@ void ValueReader::add_score(double score) {
 }
 
 void ValueReader::add_field_deadline(int64_t deadline_ms) {
-  if (deadline_ms < 0 || deadline_ms > kLastFieldDeadlineMs) damaged("a field has an impossible deadline");
+  if (deadline_ms < 0 || deadline_ms > kLastStorableFieldDeadlineMs) damaged("a field has an impossible deadline");
   field_deadlines_.emplace_back(texts_.size() - 2, std::max<int64_t>(deadline_ms, 1));
 }
 

@@ -15,15 +15,13 @@ struct Tipped {
 // clang-format off
 constexpr Tipped kTipped[] = {
     {"nondeterministic_output",
-     "client|info client|list cluster|bumpepoch cluster|count-failure-reports cluster|getkeysinslot cluster|info "
-     "cluster|links cluster|myshardid cluster|nodes cluster|replicas cluster|shards cluster|slaves cluster|slots "
+     "client|info client|list cluster|count-failure-reports cluster|getkeysinslot cluster|info "
+     "cluster|myshardid cluster|nodes cluster|replicas cluster|shards cluster|slaves cluster|slots "
      "dump hpttl hrandfield hscan httl lastsave migrate object|encoding object|freq object|idletime "
      "object|refcount pttl spop srandmember sscan time ttl xadd xautoclaim xclaim xinfo|consumers xpending xtrim "
      "zrandmember zscan"},
     {"nondeterministic_output request_policy:all_nodes response_policy:special",
      "latency|doctor latency|graph latency|histogram latency|history latency|latest"},
-    {"nondeterministic_output request_policy:all_shards",
-     "cluster|slot-stats"},
     {"nondeterministic_output request_policy:all_shards response_policy:special",
      "function|stats info memory|doctor memory|malloc-stats memory|stats"},
     {"nondeterministic_output request_policy:special response_policy:special",
