@@ -1,5 +1,7 @@
 #include "redis-compat/clients/clients.h"
 
+#include "redis-compat/error.h"
+
 namespace shmdis::compat {
 namespace {
 

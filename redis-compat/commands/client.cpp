@@ -56,7 +56,7 @@ void client_list(Call& call) {
     const std::string line = client.record->id == call.session.id
                                  ? describe_client(call.engine, call.session, &call.command)
                                  : describe_client(call.engine, *client.peer, *client.record);
-    space.take(line.size());
+    space.take(2 * line.size());  // here, and then in the reply
     text.append(line).push_back('\n');
   };
   if (by_id) {

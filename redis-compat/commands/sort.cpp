@@ -8,6 +8,7 @@
 #include "redis-compat/acl/access_control.h"
 #include "redis-compat/arguments/index_range.h"
 #include "redis-compat/call.h"
+#include "redis-compat/config/settings.h"
 #include "redis-compat/working_space.h"
 #include "resp/reals.h"
 
