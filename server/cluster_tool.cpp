@@ -6,6 +6,7 @@
 #include <iostream>
 #include <optional>
 #include <thread>
+#include <utility>
 
 #include "cluster/connection.h"
 #include "shm/decimal.h"
