@@ -142,7 +142,7 @@ void combine_and_store(Call& call) {
   partition::MemberCopies copies;
   std::vector<std::string_view> members;
   kOperation(sets, [&](std::string_view member) {
-    space.take(sizeof member + member.size());
+    space.take(WorkingSpace::kBytesPerElement + member.size());
     members.push_back(copies.keep(member));
   });
   Item destination = call.write(1);
