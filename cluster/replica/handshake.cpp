@@ -15,6 +15,7 @@ using compat::Position;
 constexpr std::string_view kValkeyVersion = "9.1.0";
 constexpr std::string_view kMarkedPrefix = "$EOF:";
 constexpr size_t kMarkBytes = 40;
+constexpr int64_t kMostOffset = INT64_MAX / 2;  // so that it has room to grow
 
 [[noreturn]] void fail_on(std::string_view request, std::string_view reply) {
   throw std::runtime_error(fmt::format("it answered {} with '{}'", request, reply));
@@ -55,7 +56,7 @@ Offer shake_hands(Wire& wire, const compat::Settings& settings, const std::optio
   // A primary that was promoted or restarted goes on with the same stream under a new id.
   if (words[0] == "+CONTINUE" && held) return {{id.value_or(held->id), held->offset, held->database}, false};
   const int64_t offset = parse_integer(words[2]).value_or(-1);
-  if (words[0] != "+FULLRESYNC" || !id || offset < 0) fail_on("PSYNC", reply);
+  if (words[0] != "+FULLRESYNC" || !id || offset < 0 || offset > kMostOffset) fail_on("PSYNC", reply);
   return {{*id, offset, 0}, true};
 }
 

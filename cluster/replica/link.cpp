@@ -39,7 +39,7 @@ std::jthread keep_alive(const Wire& wire) {
 Link::Link(shm::Transaction& transaction, const partition::Catalog& catalog, LinkHost& host)
     : host_(host), engine_(transaction, catalog, host), state_(engine_.state().link) {
   if (state_.phase == Phase::up) state_.down_since_ms = Keyspace::system_time_ms();
-  if (state_.incomplete) empty_store();
+  if (state_.incomplete && state_.phase == Phase::loading) empty_store();
   state_.phase = Phase::waiting;
 }
 
@@ -140,7 +140,9 @@ void Link::begin_load() {
   empty_store();
 }
 
+// The position goes too: a link that was killed at the very end of a load has left one.
 void Link::empty_store() {
+  engine_.transact_patiently([&] { compat::store_position(engine_.keyspace(), std::nullopt); });
   for (bool emptied = false; !emptied;) {
     partition::cancel_snapshot(engine_.keyspace().catalog());
     try {

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <thread>
 
+#include "redis-compat/server_state.h"
 #include "tests/support/assertions.h"
 #include "tests/support/bulk.h"
 #include "tests/support/eventually.h"
@@ -296,6 +297,26 @@ TEST_P(Replica, RecoversFromKillsDuringAFullSync) {
     EXPECT_TRUE(size == kKeys || size.is_error("LOADING")) << size;
     return size == kKeys;
   }));
+}
+
+TEST_P(Replica, SyncsAgainIfKilledAfterItHadLoadedAllButNotSaidSo) {
+  source_("SET k v");
+  Server replica(replica_options(primary_));
+  ASSERT_TRUE(catches_up(replica, primary_));
+  ASSERT_TRUE(link_is(replica, "up"));
+  {
+    const shm::Segment segment(replica.store(), shm::Segment::Mode::open);
+    const auto transaction = shm::Transaction::claim_any(segment, compat::kFirstGuestSlot);
+    const auto& link = transaction->at<compat::ServerState>(partition::find_catalog(*transaction)->server).link;
+    transaction->commit();
+    const pid_t process = link_of(replica);
+    kill(process, SIGSTOP);
+    link.phase = compat::LinkState::Phase::loading;
+    link.incomplete = true;
+    replica.kill_worker(process);
+  }
+  EXPECT_TRUE(eventually([&] { return full_syncs() == 2; })) << replica.log();
+  EXPECT_TRUE(eventually([&] { return replica.connect()("GET k") == "v"; }));
 }
 
 TEST_P(Replica, CompletesALiveMigration) {
