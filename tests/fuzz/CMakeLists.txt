@@ -8,7 +8,7 @@ target_compile_definitions(fuzzer PRIVATE SHMDIS_SOURCE_DIRECTORY="${PROJECT_SOU
 
 # Leaks are looked for at the end, as doing so after each input is slow.
 # Each run goes on from the inputs that the last one kept. `./dev fuzz` makes the runs long, and their choices random.
-foreach(target IN ITEMS resp config ranges msgpack restore snapshot commands)
+foreach(target IN ITEMS resp config ranges msgpack restore snapshot commands map shipment primary)
   add_test(NAME fuzz-${target} COMMAND sh -c "exec $<TARGET_FILE:fuzzer> --${target} ${target} \
     -seed=\${SHMDIS_TEST_SEED:-1} -max_total_time=\${SHMDIS_TEST_SECONDS:-1} \
     -entropic=0 -detect_leaks=0 -max_len=4096 -len_control=0 -timeout=60 \

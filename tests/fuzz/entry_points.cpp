@@ -24,8 +24,9 @@ size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
 int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   const std::vector<std::string> words(*arguments, *arguments + *count);
   std::string names;
-  for (const FuzzTarget* target : {&kRespTarget, &kConfigTarget, &kRangesTarget, &kMsgpackTarget, &kRestoreTarget,
-                                   &kSnapshotTarget, &kCommandsTarget}) {
+  for (const FuzzTarget* target :
+       {&kRespTarget, &kConfigTarget, &kRangesTarget, &kMsgpackTarget, &kRestoreTarget, &kSnapshotTarget,
+        &kCommandsTarget, &kMapTarget, &kShipmentTarget, &kPrimaryTarget}) {
     names += fmt::format(" --{}", target->name);
     if (words.size() > 2 && words[1] == fmt::format("--{}", target->name)) chosen = target;
   }

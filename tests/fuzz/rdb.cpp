@@ -1,13 +1,13 @@
-// RESTORE's payloads and whole snapshots. An input lacks the checksum, and is given the right one.
+// RESTORE's payloads and whole snapshots.
 #include <sys/mman.h>
 
-#include "redis-compat/rdb/crc64.h"
 #include "redis-compat/rdb/packed.h"
 #include "redis-compat/rdb/payload.h"
 #include "redis-compat/rdb/snapshot_reader.h"
 #include "redis-compat/rdb/snapshot_writer.h"
 #include "shm/invariant.h"
 #include "shm/mapped_file.h"
+#include "tests/fuzz/checksum.h"
 #include "tests/fuzz/sandbox.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/files.h"
@@ -17,13 +17,6 @@ namespace {
 
 using namespace std::string_literals;
 using rdb::Tag;
-
-constexpr size_t kChecksumBytes = sizeof(uint64_t);
-
-std::string with_checksum(std::string_view bytes) { return std::string(bytes).append(bytes_of(rdb::crc64(bytes))); }
-std::string without_checksum(std::string_view bytes) {
-  return std::string(bytes.substr(0, bytes.size() - kChecksumBytes));
-}
 
 // A value that was let in must be as usable as one that commands made.
 void use_value(EngineSandbox& sandbox) {

@@ -26,5 +26,8 @@ extern const FuzzTarget kMsgpackTarget;
 extern const FuzzTarget kRestoreTarget;
 extern const FuzzTarget kSnapshotTarget;
 extern const FuzzTarget kCommandsTarget;
+extern const FuzzTarget kMapTarget;
+extern const FuzzTarget kShipmentTarget;
+extern const FuzzTarget kPrimaryTarget;
 
 }  // namespace shmdis::test
