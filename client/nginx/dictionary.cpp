@@ -19,6 +19,17 @@ struct Dictionary {
   std::string name;
   uint64_t settings_stamp;  // of the guest for which `database` was found
   const partition::Database* database;
+  // Of the last general call.
+  std::vector<std::string_view> words;
+  std::vector<NumberText> numbers;
+  std::string_view unread;
+};
+
+// A word of a general call, which is a number if it has no bytes.
+struct Argument {
+  const char* bytes;
+  size_t size;
+  double number;
 };
 
 [[gnu::noinline]] void find_database(Guest& guest, Dictionary& dictionary) {
@@ -222,14 +233,43 @@ int shmdis_dict_pop(void* dictionary, const char* key, size_t key_size, bool lef
   });
 }
 
-// Hands back the RESP reply.
-int shmdis_dict_execute(void* dictionary, const char* request, size_t size) {
-  return in_dictionary(dictionary, [&](Guest& guest, Operands& operands) {
+// Runs any command, whose reply is then read with shmdis_dict_read.
+int shmdis_dict_call(void* pointer, const Argument* arguments, size_t count) {
+  return in_dictionary(pointer, [&](Guest& guest, Operands&) {
+    auto& dictionary = *static_cast<Dictionary*>(pointer);
+    dictionary.words.clear();
+    dictionary.numbers.clear();
+    dictionary.numbers.reserve(count);
+    for (const auto& [bytes, size, number] : std::span(arguments, count)) {
+      dictionary.words.push_back(bytes != nullptr ? guest.require_within_limit({bytes, size})
+                                                  : dictionary.numbers.emplace_back(number).view());
+    }
     guest.engine().keyspace().read_clock();  // a Redis command does not go by nginx's time
-    guest.execute({request, size});
-    hand_back_text(operands, guest.reply.buffer().view());
+    const PlainLocale locale;
+    guest.run(dictionary.words);
+    if (guest.reply.resp3()) {
+      guest.reply.set_resp3(false);
+      throw Failure("ERR this module speaks only RESP2");
+    }
+    dictionary.unread = guest.reply.buffer().view();
     return done;
   });
+}
+
+// Takes the next part of the reply, and returns its first byte. Its number or size is the result.
+char shmdis_dict_read(void* pointer) {
+  auto& dictionary = *static_cast<Dictionary*>(pointer);
+  Operands& operands = dictionary.operands;
+  std::string_view& unread = dictionary.unread;
+  const char type = unread.front();
+  const std::string_view line = unread.substr(1, unread.find('\r') - 1);
+  unread.remove_prefix(line.size() + 3);
+  const int64_t number = type == '+' || type == '-' ? 0 : parse_integer(line).value_or(0);
+  operands.result = static_cast<double>(number);
+  const bool is_bulk = type == '$' && number >= 0;
+  hand_back_text(operands, is_bulk ? unread.substr(0, number) : line);
+  if (is_bulk) unread.remove_prefix(number + 2);
+  return type;
 }
 
 }  // extern "C"

@@ -3,7 +3,7 @@
 --   init_by_lua_block { require("shmdis").install("/dev/shm/shmdis-6379", "cache", "locks") }
 local ffi = require("ffi")
 
-local error, tonumber, tostring, type = error, tonumber, tostring, type
+local error, select, tonumber, tostring, type = error, select, tonumber, tostring, type
 local ffi_string, now = ffi.string, ngx.now
 
 -- See methods.h and dictionary.cpp.
@@ -24,6 +24,12 @@ typedef struct {
   bool is_stale;
 } shmdis_dict;
 
+typedef struct {
+  const char* bytes;
+  size_t size;
+  double number;
+} shmdis_argument;
+
 void* shmdis_open(const char* dir);
 void shmdis_close(void* handle);
 const char* shmdis_error(void);
@@ -37,7 +43,8 @@ int shmdis_dict_ttl(shmdis_dict*, const char* key, size_t key_size);
 int shmdis_dict_expire(shmdis_dict*, const char* key, size_t key_size);
 int shmdis_dict_push(shmdis_dict*, const char* key, size_t key_size, const char* bytes, size_t size, bool left);
 int shmdis_dict_pop(shmdis_dict*, const char* key, size_t key_size, bool left);
-int shmdis_dict_execute(shmdis_dict*, const char* request, size_t size);
+int shmdis_dict_call(shmdis_dict*, const shmdis_argument* arguments, size_t count);
+char shmdis_dict_read(shmdis_dict*);
 ]])
 
 local library = ffi.load(package.searchpath("libshmdis", package.cpath) or "libshmdis.so.0")
@@ -214,46 +221,50 @@ function Dict:rpush(key, value) return push(self, false, key, value) end
 function Dict:lpop(key) return pop(self, true, key) end
 function Dict:rpop(key) return pop(self, false, key) end
 
--- Reads the RESP2 reply that starts at a position. Returns where the next one starts, and its value or nil and an error.
-local function read_reply(text, start)
-  local line_end = text:find("\r\n", start, true)
-  local kind, line, position = text:sub(start, start), text:sub(start + 1, line_end - 1), line_end + 2
-  if kind == "+" then return position, line end
-  if kind == "-" then return position, nil, line end
-  local number = tonumber(line)
-  if kind == ":" then return position, number end
-  if number < 0 then return position, ngx.null end
-  if kind == "$" then return position + number + 2, text:sub(position, position + number - 1) end
+local ERROR, INTEGER, ARRAY = ("-:*"):byte(1, 3)
+
+-- Returns the next value of the reply, or nil and an error.
+local function read_reply(dict)
+  local kind = library.shmdis_dict_read(dict)
+  if kind == INTEGER then return dict.result end
+  if kind == ERROR then return nil, ffi_string(dict.bytes, dict.size) end
+  if dict.result < 0 then return ngx.null end
+  if kind ~= ARRAY then return (ffi_string(dict.bytes, dict.size)) end
   local elements = {}
-  for index = 1, number do
-    local value, fault
-    position, value, fault = read_reply(text, position)
+  for index = 1, dict.result do
+    local value, fault = read_reply(dict)
     elements[index] = value or { false, fault }
   end
-  return position, elements
+  return elements
+end
+
+local arguments, most_arguments = nil, 0
+
+local function call(self, words, count)
+  local dict = native(self)
+  if count == 0 then error("a command needs at least one word", 2) end
+  if count > most_arguments then arguments, most_arguments = ffi.new("shmdis_argument[?]", count), count end
+  self.words = words  -- A pointer does not keep its string from being collected.
+  for index = 1, count do
+    local word, argument = words[index], arguments[index - 1]
+    if type(word) == "string" then
+      argument.bytes, argument.size = word, #word
+    elseif type(word) == "number" then
+      argument.bytes, argument.number = nil, word
+    else
+      error("bad argument #" .. index .. ": string or number expected, got " .. type(word), 2)
+    end
+  end
+  local outcome = library.shmdis_dict_call(dict, arguments, count)
+  self.words = false
+  if outcome ~= DONE then return nil, message(outcome) end
+  return read_reply(dict)
 end
 
 -- Runs any Redis command in this dictionary. Replies take the forms that lua-resty-redis gives them.
-function Dict:call(...)
-  local dict = native(self)
-  local words = { ... }
-  local count = select("#", ...)
-  if count == 0 then error("a command needs at least one word", 2) end
-  for index = 1, count do
-    local word = words[index]
-    if type(word) ~= "string" and type(word) ~= "number" then
-      error("bad argument #" .. index .. ": string or number expected, got " .. type(word), 2)
-    end
-    word = type(word) == "number" and ("%.17g"):format(word) or word
-    words[index] = "$" .. #word .. "\r\n" .. word .. "\r\n"
-  end
-  local request = "*" .. count .. "\r\n" .. table.concat(words)
-  local outcome = library.shmdis_dict_execute(dict, request, #request)
-  if outcome ~= DONE then return nil, message(outcome) end
-  local _, value, fault = read_reply(ffi_string(dict.bytes, dict.size), 1)
-  if fault then return nil, fault end
-  return value
-end
+function Dict:call(...) return call(self, { ... }, select("#", ...)) end
+-- Compiled, a table of more than three varargs fails a guard every time, and a call takes twenty times as long.
+jit.off(Dict.call)
 
 function Dict:llen(given_key)
   native(self)

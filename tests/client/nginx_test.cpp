@@ -122,6 +122,21 @@ TEST_F(Nginx, RedisClientsReadAndChangeValues) {
   EXPECT_EQ(lua("return dict:set('n', 1)"), "true nil false");
 }
 
+TEST_F(Nginx, CallsAnyCommand) {
+  start();
+  EXPECT_EQ(lua("return dict:call('mset', 'r', 0.1, 'empty', '', 'lines', 'a\\r\\nb'), dict:get('r') == 0.1"),
+            R"("OK" true)");
+  EXPECT_EQ(lua("return dict:call('decr', 'n'), dict:call('get', 'empty'), dict:call('get', 'none') == ngx.null"),
+            R"(-1 "" true)");
+  EXPECT_EQ(lua("local r = dict:call('eval', 'return {redis.call([[get]], [[lines]]), {}, {err = [[NO way]]}, {7}}', 0)"
+                "return r[1] == 'a\\r\\nb', #r[2], r[3][1], r[3][2], r[4][1]"),
+            R"(true 0 false "NO way" 7)");
+  EXPECT_EQ(lua("return dict:call('rpush', 'l', string.byte(('x'):rep(500), 1, -1))"), "500");
+  EXPECT_EQ(lua("return select(2, dict:call('hello', 3)), dict:capacity()"),
+            R"("ERR this module speaks only RESP2" 1048576)");
+  EXPECT_TRUE(mentions(lua("return dict:call('get', nil)").text, "bad argument #2"));
+}
+
 // The library's Lua and its errors must stay apart from nginx's LuaJIT.
 TEST_F(Nginx, RunsScripts) {
   start();
