@@ -1,6 +1,6 @@
 """The workloads of the speed and memory tables. See load.cpp for the patterns and options."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass
@@ -89,6 +89,14 @@ COLLECTIONS = [
 ]
 
 SCALE = [Case(f"GET, SET, {keys}M keys", SET, f"{GET}; {SET}", {"keys": keys * 1e6}) for keys in (1, 20)]
+
+# One or two for each family, with no more than 100,000 keys.
+INTERFACES = [
+    replace(case, options={**case.options, "keys": min(case.options.get("keys", 1), 1e5)})
+    for case in STRINGS + CONNECTIONS + COLLECTIONS
+    if case.name in ("GET", "SET", "INCR", "SET NX PX, DEL", "GET, 4 KB", "GET, SET, 256 KB", "PFADD")
+    or case.name.startswith(("SETBIT", "MULTI", "EVALSHA", "RATE", "HSET", "RPUSH", "SADD", "ZADD", "XADD", "GEO"))
+] + [Case("PUBLISH to nobody", "", "PUBLISH channel {v}")]
 
 MEMORY = [
     Case("32-byte strings", SET, options=MILLION),

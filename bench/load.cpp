@@ -4,7 +4,8 @@
 //
 // {k} is one of `keys` numbers, {m} one of `members`, and {v} a value of `value_bytes`. With `fill`, each pair of {k}
 // and {m} is sent once; otherwise they are drawn at random for `seconds`, keys with a Zipf exponent of `skew`.
-// A word that starts with 0x gives bytes in hexadecimal.
+// A word that starts with 0x gives bytes in hexadecimal. With - for an address, it prints `count` requests, or the
+// whole fill, each followed by an empty line.
 #include <fmt/core.h>
 #include <hiredis/hiredis.h>
 #include <sys/epoll.h>
@@ -191,19 +192,33 @@ class Run {
   std::vector<char> input_ = std::vector<char>(256 * 1024);
 };
 
+void print_requests(Workload& workload, const Options& options) {
+  std::string output;
+  for (size_t made = 0;
+       options.at("fill") != 0 ? !workload.exhausted() : static_cast<double>(made) < options.at("count"); ++made) {
+    workload.append_request(output);
+    output += '\n';
+  }
+  fmt::print("{}", output);
+}
+
 }  // namespace
 
 int main(int count, char** arguments) try {
   const std::span<char*> all(arguments, static_cast<size_t>(count));
   const auto divider = std::ranges::find(all, std::string_view("--"));
   if (divider - all.begin() < 2 || all.end() - divider < 2) throw std::runtime_error("see bench/load.cpp for usage");
-  Options options{{"keys", 1},  {"members", 1}, {"value_bytes", 32}, {"skew", 0},       {"fill", 0},
-                  {"depth", 1}, {"seconds", 1}, {"connections", 1},  {"subscribers", 0}};
+  Options options{{"keys", 1},  {"members", 1}, {"value_bytes", 32}, {"skew", 0},        {"fill", 0},
+                  {"depth", 1}, {"seconds", 1}, {"connections", 1},  {"subscribers", 0}, {"count", 0}};
   for (const std::string option : std::span(all.begin() + 2, divider)) {
     options.at(option.substr(0, option.find('='))) = std::stod(option.substr(option.find('=') + 1));
   }
   Workload workload(options, {divider + 1, all.end()});
-  Run(all[1], options, workload).measure();
+  if (all[1] == std::string_view("-")) {
+    print_requests(workload, options);
+  } else {
+    Run(all[1], options, workload).measure();
+  }
   return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "load: {}\n", error.what());

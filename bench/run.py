@@ -3,18 +3,17 @@
 import argparse
 import contextlib
 import itertools
-import os
 import random
 import resource
 import statistics
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
 from functools import partial
 
 import cases
+import interfaces
 from cases import GET, SET, Case, split
 from commands import time_commands
 from report import Report, medians
@@ -151,20 +150,6 @@ def restarts(report: Report) -> None:
             report.add_comparison(name, figures, lower_is_better=True)
 
 
-def attach(report: Report) -> None:
-    with Server("shmdis", "--dict", "bench", "256mb", "noeviction") as ours, Server("redis") as redis:
-        subprocess.run([BUILD / "attach-bench", ours.store, str(redis.port)], check=True)
-        subprocess.run([BUILD.parent / "bench" / "nginx.sh", ours.store], check=True)
-
-
-def python(report: Report) -> None:
-    with Server("shmdis") as ours, Server("redis") as redis:
-        environment = {"PYTHONPATH": f"{BUILD}/python", "SHMDIS_LIBRARY": f"{BUILD}/libshmdis.so"}
-        caller = [sys.executable, f"{BUILD.parent}/bench/python_clients.py", str(ours.store), str(redis.port)]
-        # Sharing its core is Redis's best case: waking another core costs more than the command does.
-        subprocess.run(["taskset", "-c", "0", *caller], env=os.environ | environment, check=True)
-
-
 TABLES: dict[str, Callable[[Report], None]] = {
     "strings": partial(time_cases, cases.STRINGS),
     "connections": partial(time_cases, cases.CONNECTIONS),
@@ -176,8 +161,11 @@ TABLES: dict[str, Callable[[Report], None]] = {
     "idle": idle,
     "hit-ratio": hit_ratio,
     "restarts": restarts,
-    "attach": attach,
-    "python": python,
+    "attach": interfaces.attach,
+    "processes": interfaces.processes,
+    "nginx": interfaces.nginx,
+    "python": interfaces.python,
+    "interfaces": interfaces.every_family,
 }
 
 

@@ -19,6 +19,13 @@ def program_of(name: str) -> str:
     return str(BUILD / "shmdis-server") if name == "shmdis" else os.environ[f"SHMDIS_TEST_{name.upper()}"]
 
 
+def generate(address: str, patterns: list[str], **options: float) -> bytes:
+    """Runs load.cpp, on the second core unless the option `core` says otherwise."""
+    core = str(options.pop("core", 1))
+    settings = [f"{name}={float(value)}" for name, value in options.items()]
+    return subprocess.check_output(["taskset", "-c", core, str(BUILD / "load"), address, *settings, "--", *patterns])
+
+
 class Server:
     """A server with its own scratch folder, for use in a `with` statement."""
 
@@ -77,9 +84,7 @@ class Server:
         """The options and the result are those of load.cpp. Two more are `unix`, and `fails` if errors are wanted."""
         address = str(self.folder / "socket" if options.pop("unix", False) else self.port)
         fails = options.pop("fails", False)
-        settings = [f"{name}={float(value)}" for name, value in options.items()]
-        command = ["taskset", "-c", "1", str(BUILD / "load"), address, *settings, "--", *patterns]
-        result: dict[str, float] = json.loads(subprocess.check_output(command))
+        result: dict[str, float] = json.loads(generate(address, patterns, **options))
         if bool(result["errors"]) != fails:
             raise SystemExit(f"{self.name} gave {result['errors']} errors for {patterns}")
         return result
