@@ -98,6 +98,7 @@ void serve(Handover start, std::optional<Daemon>& daemon) {
   open_log(settings);
   if (settings.daemonize && !is_upgrade) daemon.emplace();
   for (const int signal : {SIGPIPE, SIGHUP}) std::signal(signal, SIG_IGN);
+  settings.process_supervised = is_supervised();
   if (settings.workers == 0) settings.workers = usable_cores();
   log_notice("shmdis {} is starting with {} workers", SHMDIS_VERSION, settings.workers);
   fit_clients_to_descriptors(settings);

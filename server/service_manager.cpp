@@ -2,11 +2,14 @@
 
 #include <systemd/sd-daemon.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "server/log.h"
 
 namespace shmdis::server {
+
+bool is_supervised() { return std::getenv("NOTIFY_SOCKET") != nullptr; }
 
 void notify_ready() {
   const int result = sd_notify(0, "READY=1");

@@ -70,6 +70,7 @@ constexpr auto kDirectives = std::to_array<Directive>({
     acts("cluster-etcd-key-file", kText, kField<&S::cluster_etcd_key_file>).fixed(),
     acts("shm-dir-defaulted", kBoolean, kField<&S::shm_dir_defaulted>).derived(),
     acts("configured-primary", kText, kField<&S::configured_primary>).derived(),
+    acts("process-supervised", kBoolean, kField<&S::process_supervised>).derived(),
     acts("config-file", kText, kField<&S::config_file>).derived(),
 
     // Redis's, with the same effect here.

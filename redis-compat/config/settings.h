@@ -44,7 +44,7 @@ struct Primary {
 using NamedValues = std::vector<std::pair<std::string, std::string>>;
 
 // The whole configuration, as a plain value. Each field is named after its directive and starts at its default;
-// directives.cpp has the ranges.
+// directive_table.cpp has the ranges.
 struct Settings {
   // Connections.
   int port = 6379;
@@ -83,7 +83,8 @@ struct Settings {
   LogLevel loglevel = LogLevel::notice;
   std::string pidfile;
   bool daemonize = false;
-  int workers = 0;  // Zero: one for each usable core.
+  bool process_supervised = false;  // By systemd, as the server finds when it starts.
+  int workers = 0;                  // Zero: one for each usable core.
 
   // The store. Loading the configuration fills in `shm_dir` and makes it absolute.
   std::string shm_dir;

@@ -60,7 +60,7 @@ void write_server_info(Info& info) {
   info.field("arch_bits", 8 * sizeof(void*));
   info.field("multiplexing_api", "epoll");
   info.field("process_id", state.supervisor_pid);
-  info.field("process_supervised", "no");
+  info.field("process_supervised", settings.process_supervised ? "systemd" : "no");
   info.field("run_id", run_id(state));
   info.field("tcp_port", settings.port);
   info.field("server_time_usec", duration_cast<std::chrono::microseconds>(now).count());

@@ -93,5 +93,6 @@ def test_tells_systemd_when_it_is_ready(root, tmp_path, monkeypatch, kind):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(name.replace("@", "\0"))
         manager.settimeout(30)
-        with installed_server(root, "--supervised", "systemd"):
+        with installed_server(root, "--supervised", "systemd") as server:
             assert manager.recv(100) == b"READY=1"
+            assert server.client.info("server")["process_supervised"] == "systemd"
