@@ -1,13 +1,14 @@
 """Times every data command beside Redis, to find any that is slower.
 
 Each round lays out fresh keys and then sends a request once for each of their elements, so a command is timed alone
-and never runs out of things to pop or delete.
+and never runs out of things to pop or delete. A round takes milliseconds, and may be charged with freeing the last
+one's keys, so each server's best round counts.
 """
 
 import statistics
 
 from cases import filled_in, split
-from report import Report, medians, rounded
+from report import Report, rounded
 from servers import Server
 
 REQUESTS = 20_000
@@ -112,7 +113,7 @@ def measure(server: Server, members: int, layout: str, patterns: list[str]) -> f
     server.ask("FLUSHALL SYNC")
     for pattern in split(layout):
         server.fill([pattern], keys=keys, members=members if "{m}" in pattern else 1)
-    return server.thousands_per_cpu_second(patterns, keys=keys, members=members, fill=1, connections=4, depth=128)
+    return server.thousands_per_cpu_second(patterns, keys=keys, members=members, fill=1, connections=2, depth=256)
 
 
 def time_commands(report: Report) -> None:
@@ -127,7 +128,7 @@ def time_commands(report: Report) -> None:
                 patterns = filled_in(case, read=READ, digest=digest, dump=DUMP)
                 rounds = [[measure(server, members, layout, patterns) for server in (ours, redis)]
                           for _ in range(ROUNDS)]
-                speed, peer_speed = medians(rounds)
+                speed, peer_speed = (max(figures) for figures in zip(*rounds))
                 results.append((speed / peer_speed, case, speed, peer_speed))
     report.begin("thousand replies per CPU second", "shmdis", "Redis", "ratio")
     for ratio, case, *speeds in sorted(results)[:WORST]:
