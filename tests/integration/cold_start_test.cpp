@@ -1,7 +1,6 @@
 // Starting from a snapshot, and refusing to.
 #include <gtest/gtest.h>
 
-#include <csignal>
 #include <filesystem>
 
 #include "tests/support/assertions.h"

@@ -1,8 +1,6 @@
 // DUMP, RESTORE and MIGRATE.
 #include <gtest/gtest.h>
 
-#include <csignal>
-
 #include "tests/support/assertions.h"
 #include "tests/support/eventually.h"
 #include "tests/support/random.h"
