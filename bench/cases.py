@@ -94,9 +94,12 @@ SCALE = [Case(f"GET, SET, {keys}M keys", SET, f"{GET}; {SET}", {"keys": keys * 1
 INTERFACES = [
     replace(case, options={**case.options, "keys": min(case.options.get("keys", 1), 1e5)})
     for case in STRINGS + CONNECTIONS + COLLECTIONS
-    if case.name in ("GET", "SET", "INCR", "SET NX PX, DEL", "GET, 4 KB", "GET, SET, 256 KB", "PFADD")
+    if case.name in ("GET", "SET", "INCR", "SET NX PX, DEL", "GET, 4 KB", "GET, SET, 256 KB")
     or case.name.startswith(("SETBIT", "MULTI", "EVALSHA", "RATE", "HSET", "RPUSH", "SADD", "ZADD", "XADD", "GEO"))
-] + [Case("PUBLISH to nobody", "", "PUBLISH channel {v}")]
+] + [
+    Case("PFADD, one key", "PFADD p {k}", "PFADD p {k}", {"keys": 1e5}),
+    Case("PUBLISH to nobody", "", "PUBLISH channel {v}"),
+]
 
 MEMORY = [
     Case("32-byte strings", SET, options=MILLION),
