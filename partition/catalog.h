@@ -35,6 +35,11 @@ struct Space {
   shm::Heap nodes;                   // the table's blocks, and bodies
 
   [[nodiscard]] uint32_t pages() const { return shm::peek(entries.extents.pages) + shm::peek(nodes.extents.pages); }
+  // The mean size of its entries, or 0 while it has too few to tell. Without the lock, only a hint.
+  [[nodiscard]] size_t typical_entry_bytes() const {
+    const uint64_t count = table.size();
+    return count < 128 ? 0 : shm::peek(entries.extents.pages) * shm::kPageBytes / count;
+  }
   // What it held before is the caller's to dispose of.
   void assign(shm::Transaction& transaction, const Space& other) const;
 };

@@ -59,6 +59,14 @@ Offset Arena::allocate(size_t size_bytes) const {
   }
   const bool full = ++blocks.live == size_class.span_blocks;
   transaction.set(state, {full ? info(span).partial.next : span, state.free_blocks - 1});
+  // The next block of this size has probably left the cache by now.
+  if (state.partial != 0) {
+    const PageInfo::Blocks next = info(state.partial).blocks;
+    const Offset within = next.first_free != 0 ? free_block_at(0, next.first_free) : Offset{next.carved} * size_class.block_bytes;
+    const char* bytes = &transaction.at<char>(offset_of_page(state.partial) + within);
+    __builtin_prefetch(bytes, 1);
+    __builtin_prefetch(bytes + size_class.block_bytes - 1, 1);
+  }
   return block;
 }
 

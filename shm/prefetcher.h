@@ -23,32 +23,37 @@ class Prefetcher {
     if (count_ < lookups_.size()) lookups_[count_++] = {hash, home, next};
   }
 
-  // Asks for the blocks of the lookups that were added, and forgets them.
-  [[gnu::always_inline]] void fetch_blocks() {
+  // Asks for the blocks of the lookups that were added, and forgets them. `block_bytes` is a guess at their size.
+  [[gnu::always_inline]] void fetch_blocks(size_t block_bytes = 0) {
+    const size_t last_byte = std::clamp(block_bytes, kLeastFetchedBytes, kMostFetchedBytes) - 1;
     size_t overflowed = 0;
-    for (const Lookup& lookup : std::span(lookups_.data(), std::exchange(count_, 0))) {
-      if (fetch_matches(base_, *lookup.home, lookup.hash) ||
-          lookup.home->overflows[Bucket::overflow_of(lookup.hash)] == 0) {
-        continue;
-      }
-      __builtin_prefetch(lookup.next);
-      lookups_[overflowed++] = lookup;
+    for (const Lookup lookup : std::span(lookups_.data(), std::exchange(count_, 0))) {
+      const bool found = fetch_match(base_, *lookup.home, lookup.hash, last_byte);
+      lookups_[overflowed] = lookup;
+      overflowed += static_cast<size_t>(!found & (lookup.home->overflows[Bucket::overflow_of(lookup.hash)] != 0));
     }
-    for (const Lookup& lookup : std::span(lookups_.data(), overflowed)) fetch_matches(base_, *lookup.next, lookup.hash);
+    for (const Lookup& lookup : std::span(lookups_.data(), overflowed)) __builtin_prefetch(lookup.next);
+    for (const Lookup& lookup : std::span(lookups_.data(), overflowed)) {
+      fetch_match(base_, *lookup.next, lookup.hash, last_byte);
+    }
   }
 
-  // Asks for the blocks in a bucket that may have this hash. False if there are none.
-  [[gnu::always_inline]] static bool fetch_matches(const char* base, const Bucket& bucket, uint64_t hash) {
+  // Asks for the first block in a bucket that may have this hash. False if there is none. Whether a key is present
+  // cannot be predicted, so it does not branch on that.
+  [[gnu::always_inline]] static bool fetch_match(const char* base, const Bucket& bucket, uint64_t hash,
+                                                 size_t last_byte = kLeastFetchedBytes - 1) {
     const unsigned matches = bucket.match(Bucket::tag_of(hash));
-    for (unsigned places = matches; places != 0; places &= places - 1) {
-      const char* block = base + bucket.block(static_cast<unsigned>(std::countr_zero(places)));
-      __builtin_prefetch(block);
-      __builtin_prefetch(block + 56);
-    }
+    const auto place = static_cast<unsigned>(std::countr_zero(matches | 1U << (Bucket::kPlaces - 1)));
+    const char* block = base + (bucket.block(place) & -Offset{matches != 0});
+    for (size_t offset = 0; offset < last_byte; offset += kCacheLineBytes) __builtin_prefetch(block + offset);
+    __builtin_prefetch(block + last_byte);
     return matches != 0;
   }
 
  private:
+  static constexpr size_t kLeastFetchedBytes = 56;
+  static constexpr size_t kMostFetchedBytes = 512;
+
   struct Lookup {
     uint64_t hash;
     const Bucket* home;

@@ -10,76 +10,9 @@ namespace {
 constexpr size_t kMostBatchReplyBytes = 256 * 1024;
 // A quick command is slow only when it has a great deal to take in or give out.
 constexpr size_t kLargeBatchBytes = 256 * 1024;
-constexpr size_t kLeastForeseenRequests = 4;
 constexpr unsigned kMostAttemptsToMakeRoom = 40;
 
-using KeyShape = Command::KeyShape;
-
-template <class Visit>
-[[gnu::always_inline]] inline void visit_keys(const Command& command, Words words, const Visit& visit) {
-  const KeySpec& spec = command.keys[0];
-  if (command.key_shape == KeyShape::one) [[likely]] {
-    visit(static_cast<size_t>(spec.start));
-  } else if (command.key_shape == KeyShape::range) {
-    for (size_t index = static_cast<uint8_t>(spec.start); index <= words.size() + spec.last; index += spec.step)
-      visit(index);
-  } else if (const size_t first = spec.start + 1U;
-             command.key_shape == KeyShape::counted && first < words.size() && words[first - 1] == "1") {
-    visit(first);
-  } else if (command.key_shape != KeyShape::none) {
-    for_each_key(command, words, [&](size_t index, uint16_t) { visit(index); });
-  }
-}
-
 }  // namespace
-
-// Finds the commands of a batch and hashes their keys, and prefetches what they will reach before any of them runs.
-[[gnu::always_inline]] inline void Engine::prepare(const Session& session, const resp::Batch& batch) {
-  if (digests_.size() < batch.word_count()) digests_.resize(batch.word_count());
-  std::fill_n(digests_.data(), batch.word_count(), 0);
-  const uint64_t seed = keyspace_.hash_seed();
-  const partition::Database database = *session.database;
-  Request* request = requests_.data();
-  shm::Prefetcher prefetcher(keyspace_.base());
-  size_t element_requests = 0;
-
-  const shm::Transaction::PeekScope peeking(transaction_);
-  for (const resp::Batch::Request& parsed : batch.requests()) {
-    const Words words(batch.words() + parsed.first_word, parsed.word_count);
-    uint64_t* const digests = digests_.data() + parsed.first_word;
-    const Command* command = commands_.resolve(words);
-    if (command != nullptr && !command->accepts_word_count(words.size())) command = nullptr;
-    *request++ = {command, words, digests};
-    if (command == nullptr) continue;
-    element_requests += command->reaches_element ? 1 : 0;
-    visit_keys(
-        *command, words, [&](size_t index) __attribute__((always_inline)) {
-          const uint64_t digest = digests[index] = partition::digest_of(words[index], seed);
-          prefetcher.add(database.route({words[index], digest}).data.table, digest);
-        });
-  }
-  prefetcher.fetch_blocks();
-  if (element_requests >= kLeastForeseenRequests)
-    prefetch_elements(*session.database, batch.requests().size(), prefetcher);
-}
-
-// This finds each key twice, so it gives up where the collections turn out to be packed.
-void Engine::prefetch_elements(const partition::Database& database, size_t count, shm::Prefetcher& prefetcher) {
-  int credit = 2;
-  for (const auto& [command, words, digests] : std::span(requests_.data(), count)) {
-    if (command == nullptr || !command->reaches_element) continue;
-    const size_t key = static_cast<uint8_t>(command->keys[0].start);
-    const size_t name = command->group == Group::sorted_set ? words.size() - 1 : std::min(key + 1, words.size() - 1);
-    credit += keyspace_.foresee(database, {words[key], digests[key]}, words[name], prefetcher) ? 1 : -1;
-    if (credit == 0) break;
-  }
-  prefetcher.fetch_blocks();
-}
-
-void Engine::prefetch(const Session& session, const resp::Batch& batch) {
-  keyspace_.read_clock();
-  prepare(session, batch);
-}
 
 size_t Engine::run(Session& session, const resp::Batch& batch) {
   if (state_.scripts.busy_generation.load(std::memory_order_acquire) != calm_generation_) [[unlikely]] {
@@ -126,11 +59,11 @@ void Engine::lock_keys(const Session& session, const Request& request) {
   const size_t used_words = (database.partition_count + 63) / 64;
   wanted[0] = 0;
   if (used_words > 1) std::fill_n(wanted, used_words, 0);
-  visit_keys(
-      *request.command, request.words, [&](size_t index) __attribute__((always_inline)) {
-        const uint32_t partition = database.partition_index({request.words[index], request.digests[index]});
-        wanted[partition / 64] |= uint64_t{1} << partition % 64;
-      });
+  for (size_t index = 1; index < request.words.size(); ++index) {
+    if (request.digests[index] == 0) continue;
+    const uint32_t partition = database.partition_index({request.words[index], request.digests[index]});
+    wanted[partition / 64] |= uint64_t{1} << partition % 64;
+  }
   for (size_t word = 0; word < used_words; ++word) {
     for (uint64_t bits = wanted[word]; bits != 0; bits &= bits - 1) {
       keyspace_.lock(database.partitions[word * 64 + static_cast<size_t>(std::countr_zero(bits))]);
@@ -166,7 +99,7 @@ void Engine::note_large_reply(Session& session, const Request& request) {
 [[gnu::always_inline]] inline void Engine::attempt(Session& session, const Request& request, bool has_modes) {
   const Command& command = *request.command;
   const size_t reply_size = session.reply.buffer().size();
-  if (command.key_shape >= KeyShape::range && request.words.size() > 2) lock_keys(session, request);
+  if (command.key_shape >= Command::KeyShape::range && request.words.size() > 2) lock_keys(session, request);
   if (has_modes && (session.modes & kClustered) != 0 && is_redirected(session, request)) return;
   invoke(session, session.reply, request, Call::Caller::client);
   if ((session.modes & kTracking) != 0) [[unlikely]] {

@@ -158,8 +158,6 @@ class Engine {
   };
 
   // engine.cpp
-  void prepare(const Session& session, const resp::Batch& batch);
-  void prefetch_elements(const partition::Database& database, size_t count, shm::Prefetcher& prefetcher);
   // Unless `has_modes`, the session is known to have none.
   void perform(Session& session, const Request& request, bool has_modes);
   void perform_screened(Session& session, const Request& request);
@@ -204,6 +202,10 @@ class Engine {
   // engine_guests.cpp
   void bury_dead();
 
+  // engine_prefetch.cpp
+  void prepare(const Session& session, const resp::Batch& batch);
+  void prefetch_elements(const partition::Database& database, size_t count, shm::Prefetcher& prefetcher);
+
   // engine_replica.cpp
   void take_up_role();
   void stop_writing_on_replica();
@@ -231,6 +233,7 @@ class Engine {
 
   std::array<Request, resp::Batch::kMostRequests> requests_;
   std::vector<uint64_t> digests_;
+  std::vector<uint32_t> key_words_;  // the indexes of those of a batch's words that are keys
 
   Settings settings_;
   uint64_t version_ = UINT64_MAX;

@@ -19,7 +19,7 @@ constexpr int64_t kBurialIntervalMs = 500;
 #endif
   const shm::Transaction::PeekScope peeking(keyspace.transaction());
   if (const shm::Bucket* bucket = partition.data.table.peek_buckets(keyspace.base(), key.digest)[0]) {
-    shm::Prefetcher::fetch_matches(keyspace.base(), *bucket, key.digest);
+    shm::Prefetcher::fetch_match(keyspace.base(), *bucket, key.digest);
   }
 }
 

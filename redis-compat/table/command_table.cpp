@@ -29,9 +29,6 @@ Command::KeyShape key_shape_of(const CommandRow& row) {
   using Shape = Command::KeyShape;
   const KeySpec& first = row.keys[0];
   if (first.kind == KeySpec::Kind::none || (first.flags & kNotKey) != 0) return Shape::none;
-  if (first.kind == KeySpec::Kind::counted && row.keys[1].kind == KeySpec::Kind::none && row.find_keys == nullptr) {
-    return Shape::counted;
-  }
   if (first.kind != KeySpec::Kind::range || first.keyword != nullptr || row.keys[1].kind != KeySpec::Kind::none) {
     return Shape::general;
   }

@@ -16,7 +16,6 @@ struct Command : CommandRow {
     none,
     one,      // at keys[0].start
     range,    // keys[0] is a plain range, and the only specification
-    counted,  // keys[0] is a count of keys, and the only specification
     general,  // ask for_each_key
   };
 

@@ -1,0 +1,79 @@
+// What an engine does for a batch before any of it runs: finding its commands, and fetching what they will reach.
+//
+// The processor overlaps only the cache misses that lie within a few hundred instructions of each other. So each step
+// is a short loop of its own, over the whole batch.
+#include "redis-compat/engine/engine.h"
+
+namespace shmdis::compat {
+namespace {
+
+constexpr size_t kLeastForeseenRequests = 4;
+
+}  // namespace
+
+void Engine::prepare(const Session& session, const resp::Batch& batch) {
+  if (digests_.size() < batch.word_count()) digests_.resize(batch.word_count());
+  if (key_words_.size() < batch.word_count()) key_words_.resize(batch.word_count());
+  const std::string_view* const all_words = batch.words();
+  uint64_t* const digests = digests_.data();
+  std::fill_n(digests, batch.word_count(), 0);
+  Request* request = requests_.data();
+  uint32_t* const keys = key_words_.data();
+  size_t key_count = 0;
+  size_t element_requests = 0;
+
+  for (const resp::Batch::Request& parsed : batch.requests()) {
+    const Words words(all_words + parsed.first_word, parsed.word_count);
+    const Command* command = commands_.resolve(words);
+    if (command != nullptr && !command->accepts_word_count(words.size())) command = nullptr;
+    *request++ = {command, words, digests + parsed.first_word};
+    if (command == nullptr || command->key_shape == Command::KeyShape::none) continue;
+    element_requests += command->reaches_element ? 1 : 0;
+    const uint32_t start = parsed.first_word;
+    if (command->key_shape == Command::KeyShape::general) [[unlikely]] {
+      for_each_key(*command, words, [&](size_t index, uint16_t) {
+        if (std::exchange(digests[start + index], 1) == 0) keys[key_count++] = start + static_cast<uint32_t>(index);
+      });
+      continue;
+    }
+    const KeySpec& spec = command->keys[0];
+    const uint32_t first = start + static_cast<uint8_t>(spec.start);
+    const uint32_t last = spec.last < 0 ? start + parsed.word_count + spec.last : first;
+    for (uint32_t index = first; index <= last; index += spec.step) keys[key_count++] = index;
+  }
+
+  const uint64_t seed = keyspace_.hash_seed();
+  for (const uint32_t index : std::span(keys, key_count)) digests[index] = partition::digest_of(all_words[index], seed);
+
+  const partition::Database database = *session.database;
+  const shm::Transaction::PeekScope peeking(transaction_);
+  shm::Prefetcher prefetcher(keyspace_.base());
+  for (const uint32_t index : std::span(keys, key_count)) {
+    prefetcher.add(database.route({all_words[index], digests[index]}).data.table, digests[index]);
+  }
+  if (key_count == 0) return;
+  prefetcher.fetch_blocks(database.route({all_words[keys[0]], digests[keys[0]]}).data.typical_entry_bytes());
+  if (element_requests >= kLeastForeseenRequests) {
+    prefetch_elements(*session.database, batch.requests().size(), prefetcher);
+  }
+}
+
+// This finds each key twice, so it gives up where the collections turn out to be packed.
+void Engine::prefetch_elements(const partition::Database& database, size_t count, shm::Prefetcher& prefetcher) {
+  int credit = 2;
+  for (const auto& [command, words, digests] : std::span(requests_.data(), count)) {
+    if (command == nullptr || !command->reaches_element) continue;
+    const size_t key = static_cast<uint8_t>(command->keys[0].start);
+    const size_t name = command->group == Group::sorted_set ? words.size() - 1 : std::min(key + 1, words.size() - 1);
+    credit += keyspace_.foresee(database, {words[key], digests[key]}, words[name], prefetcher) ? 1 : -1;
+    if (credit == 0) break;
+  }
+  prefetcher.fetch_blocks();
+}
+
+void Engine::prefetch(const Session& session, const resp::Batch& batch) {
+  keyspace_.read_clock();
+  prepare(session, batch);
+}
+
+}  // namespace shmdis::compat
