@@ -76,6 +76,9 @@ struct Entry {
     return {bytes() + key_offset(prefix), short_key_size};
   }
   [[nodiscard]] std::string_view stored() const { return {key().end(), stored_size}; }
+  [[nodiscard]] const BodyHeader& body_header(const char* base) const {
+    return *reinterpret_cast<const BodyHeader*>(base + load<shm::Offset>(stored().data()));
+  }
   [[nodiscard]] size_t size() const { return static_cast<size_t>(stored().end() - bytes()); }
 
   [[nodiscard]] int64_t deadline_ms() const {

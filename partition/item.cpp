@@ -276,9 +276,7 @@ void Item::move_from(Item& source) {
   source.remove();
 }
 
-const BodyHeader& Item::body_header() const {
-  return transaction().at<BodyHeader>(load<shm::Offset>(entry_->stored().data()));
-}
+const BodyHeader& Item::body_header() const { return entry_->body_header(keyspace_->base()); }
 
 shm::Arena Item::arena_of(const BodyHeader& header) const {
   return {transaction(), header.own_heap == 0 ? nodes().origin() : nodes().nested(header.own_heap), &header.size_bytes};

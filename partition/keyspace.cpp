@@ -51,20 +51,6 @@ void Keyspace::agree_on_time(const Partition& partition) {
   shm::poke(partition.last_time_ms, now_ms_);
 }
 
-bool Keyspace::foresee(const Database& database, const Key& key, std::string_view name,
-                       shm::Prefetcher& prefetcher) const {
-  const Partition& partition = database.route(key);
-  bool gains = false;
-  transaction_.glance(partition.lock, [&] {
-    const Entry* entry = partition.version == database.version ? search(partition.data, key) : nullptr;
-    if (entry == nullptr || entry->form != Form::body) return;
-    const auto foresee_body = value_type(entry->type).foresee;
-    gains = foresee_body != nullptr;
-    if (gains) foresee_body(base_ + load<shm::Offset>(entry->stored().data()) + sizeof(BodyHeader), name, prefetcher);
-  });
-  return gains;
-}
-
 Item Keyspace::notes(const Database& database, const Key& key) {
   const Partition& partition = locate(database, key);
   return {*this, database, partition, partition.notes, key, search(partition.notes, key)};

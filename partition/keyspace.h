@@ -4,7 +4,6 @@
 
 #include "partition/access.h"
 #include "partition/item.h"
-#include "shm/prefetcher.h"
 
 namespace shmdis::partition {
 
@@ -166,9 +165,15 @@ class Keyspace {
     item.set_access(counts_uses(account.policy) ? count_use(account, item.entry().access, now_ms_, random_)
                                                 : access_at(now_ms_));
   }
-  // Between transactions, inside a PeekScope: adds the lookup of an element in a large collection to `prefetcher`.
-  // False if the key holds no such thing.
-  bool foresee(const Database& database, const Key& key, std::string_view name, shm::Prefetcher& prefetcher) const;
+  // Between transactions: runs `look`, which only reads, on a key's entry, if that can be had without waiting.
+  template <class Look>
+  [[gnu::always_inline]] void glance_at(const Database& database, const Key& key, const Look& look) const {
+    const Partition& partition = database.route(key);
+    transaction_.glance(partition.lock, [&] {
+      if (partition.version != database.version) return;
+      if (const Entry* entry = search(partition.data, key)) look(*entry);
+    });
+  }
   // The notes on a key, as a value of their own.
   Item notes(const Database& database, const Key& key);
   // An entry of a locked partition, whether or not it has expired.

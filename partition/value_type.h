@@ -22,7 +22,7 @@ struct ValueType {
   size_t (*expire_parts)(Item& item, size_t most, FunctionRef<void(std::string_view)> expired);
   // Redis's name for the form that a value is in, as OBJECT ENCODING gives it.
   std::string_view (*encoding)(const Item& item);
-  // Adds the lookup of an element in a body to `prefetcher`. Null for a type whose elements have no names.
+  // Starts fetching what a command on one element of a body will reach beyond the root. It may be null.
   void (*foresee)(const void* root, std::string_view name, shm::Prefetcher& prefetcher);
 };
 

@@ -48,6 +48,11 @@ void tune_tcp(int socket, int keepalive_seconds) {
   set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, kProbes);
 }
 
+void tune_loopback(int socket) {
+  constexpr std::string_view kSimplest = "reno";  // every kernel has it, and lets every user choose it
+  setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, kSimplest.data(), kSimplest.size());
+}
+
 bool is_ready(const shm::Descriptor& socket, int16_t events, int64_t timeout_ms) {
   pollfd polled{socket.get(), events};
   return poll(&polled, 1, static_cast<int>(std::min<int64_t>(timeout_ms, INT32_MAX))) > 0;

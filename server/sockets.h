@@ -17,6 +17,8 @@ Endpoints tcp_endpoints(int socket);
 
 // Turns off Nagle's delay and, unless the interval is zero, turns on keep-alive probes.
 void tune_tcp(int socket, int keepalive_seconds);
+// For a connection within this host. No congestion can arise there, so the control that does least work is best.
+void tune_loopback(int socket);
 
 // Waits for one of poll's events.
 bool is_ready(const shm::Descriptor& socket, int16_t events, int64_t timeout_ms);

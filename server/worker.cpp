@@ -135,6 +135,7 @@ void Worker::admit(Channel::Parcel parcel) {
     return;
   }
   if (!arrival.is_unix) tune_tcp(socket.get(), settings.tcp_keepalive_seconds);
+  if (!arrival.is_unix && endpoints.loopback) tune_loopback(socket.get());
   count(load_.open);
   auto connection = std::make_unique<Connection>(
       *this, std::move(socket),

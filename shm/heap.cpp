@@ -5,6 +5,7 @@
 
 #include "shm/invariant.h"
 #include "shm/page_list.h"
+#include "shm/prefetcher.h"
 
 namespace shmdis::shm {
 namespace {
@@ -62,10 +63,10 @@ Offset Arena::allocate(size_t size_bytes) const {
   // The next block of this size has probably left the cache by now.
   if (state.partial != 0) {
     const PageInfo::Blocks next = info(state.partial).blocks;
-    const Offset within = next.first_free != 0 ? free_block_at(0, next.first_free) : Offset{next.carved} * size_class.block_bytes;
-    const char* bytes = &transaction.at<char>(offset_of_page(state.partial) + within);
-    __builtin_prefetch(bytes, 1);
-    __builtin_prefetch(bytes + size_class.block_bytes - 1, 1);
+    const Offset within =
+        next.first_free != 0 ? free_block_at(0, next.first_free) : Offset{next.carved} * size_class.block_bytes;
+    prefetch_bytes(transaction.base() + offset_of_page(state.partial) + within,
+                   std::min<size_t>(size_class.block_bytes, 4 * kCacheLineBytes));
   }
   return block;
 }

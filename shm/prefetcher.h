@@ -7,6 +7,12 @@
 
 namespace shmdis::shm {
 
+[[gnu::always_inline]] inline void prefetch_bytes(const void* start, size_t size) {
+  const char* bytes = static_cast<const char*>(start);
+  for (size_t offset = 0; offset < size - 1; offset += kCacheLineBytes) __builtin_prefetch(bytes + offset);
+  __builtin_prefetch(bytes + size - 1);
+}
+
 // Nearly all the cost of a lookup is two cache misses, for its bucket and its block. This asks for the buckets of many
 // lookups, and then for all their blocks, so that the misses overlap. It needs no lock, only a PeekScope: it reads
 // nothing but buckets, and what they hold is a hint.
@@ -25,28 +31,26 @@ class Prefetcher {
 
   // Asks for the blocks of the lookups that were added, and forgets them. `block_bytes` is a guess at their size.
   [[gnu::always_inline]] void fetch_blocks(size_t block_bytes = 0) {
-    const size_t last_byte = std::clamp(block_bytes, kLeastFetchedBytes, kMostFetchedBytes) - 1;
+    block_bytes = std::clamp(block_bytes, kLeastFetchedBytes, kMostFetchedBytes);
     size_t overflowed = 0;
     for (const Lookup lookup : std::span(lookups_.data(), std::exchange(count_, 0))) {
-      const bool found = fetch_match(base_, *lookup.home, lookup.hash, last_byte);
+      const bool found = fetch_match(base_, *lookup.home, lookup.hash, block_bytes);
       lookups_[overflowed] = lookup;
       overflowed += static_cast<size_t>(!found & (lookup.home->overflows[Bucket::overflow_of(lookup.hash)] != 0));
     }
     for (const Lookup& lookup : std::span(lookups_.data(), overflowed)) __builtin_prefetch(lookup.next);
     for (const Lookup& lookup : std::span(lookups_.data(), overflowed)) {
-      fetch_match(base_, *lookup.next, lookup.hash, last_byte);
+      fetch_match(base_, *lookup.next, lookup.hash, block_bytes);
     }
   }
 
   // Asks for the first block in a bucket that may have this hash. False if there is none. Whether a key is present
   // cannot be predicted, so it does not branch on that.
   [[gnu::always_inline]] static bool fetch_match(const char* base, const Bucket& bucket, uint64_t hash,
-                                                 size_t last_byte = kLeastFetchedBytes - 1) {
+                                                 size_t block_bytes = kLeastFetchedBytes) {
     const unsigned matches = bucket.match(Bucket::tag_of(hash));
     const auto place = static_cast<unsigned>(std::countr_zero(matches | 1U << (Bucket::kPlaces - 1)));
-    const char* block = base + (bucket.block(place) & -Offset{matches != 0});
-    for (size_t offset = 0; offset < last_byte; offset += kCacheLineBytes) __builtin_prefetch(block + offset);
-    __builtin_prefetch(block + last_byte);
+    prefetch_bytes(base + (bucket.block(place) & -Offset{matches != 0}), block_bytes);
     return matches != 0;
   }
 

@@ -89,7 +89,6 @@ class Transaction final : public Journal {
   [[nodiscard]] Savepoint savepoint() const { return {position(), released_.size(), taken_pages_}; }
   void roll_back(const Savepoint& savepoint);
 
-  // May throw OutOfMemory, before anything is committed.
   // Between transactions: runs `look`, which only reads, under the lock. Does nothing if the lock is not free.
   template <class Look>
   [[gnu::always_inline]] void glance(const Lock& lock, const Look& look) const {
@@ -98,6 +97,7 @@ class Transaction final : public Journal {
     look();
     lock.owner.store(0, std::memory_order_release);
   }
+  // May throw OutOfMemory, before anything is committed.
   [[gnu::always_inline]] void commit() {
     settle();
     if (used_pool_) [[unlikely]] {

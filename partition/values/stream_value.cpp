@@ -179,6 +179,11 @@ constinit const ValueType kStreamType{
     .clone = clone,
     .audit = audit,
     .encoding = [](const Item&) -> std::string_view { return "stream"; },
+    .foresee =
+        [](const void* root, std::string_view, shm::Prefetcher& prefetcher) {
+          const shm::Offset node = static_cast<const stream::Root*>(root)->last_node;
+          shm::prefetch_bytes(prefetcher.base() + node, sizeof(stream::Node) + shm::kCacheLineBytes);
+        },
 };
 
 }  // namespace shmdis::partition

@@ -19,6 +19,7 @@ void discard(Call& call) {
 // Any other lock that the transaction turns out to need is taken when it is reached.
 void lock_declared_keys(const Call& call, Words words) {
   std::vector<const shm::Lock*> locks;
+  locks.reserve(call.session.watched.size() + call.session.queue.commands.size());
   const auto add = [&](const partition::Database& database, std::string_view name) {
     locks.push_back(&database.route(call.keyspace.key(name)).lock);
   };

@@ -14,6 +14,7 @@
 #include "redis-compat/monitoring/recorder.h"
 #include "redis-compat/table/command_table.h"
 #include "resp/parser.h"
+#include "shm/prefetcher.h"
 
 namespace shmdis::compat {
 
@@ -204,7 +205,8 @@ class Engine {
 
   // engine_prefetch.cpp
   void prepare(const Session& session, const resp::Batch& batch);
-  void prefetch_elements(const partition::Database& database, size_t count, shm::Prefetcher& prefetcher);
+  void prefetch_bodies(const partition::Database& database, std::span<const Request> requests, bool among_many,
+                       shm::Prefetcher& prefetcher);
 
   // engine_replica.cpp
   void take_up_role();

@@ -2,10 +2,14 @@
 //
 // The processor overlaps only the cache misses that lie within a few hundred instructions of each other. So each step
 // is a short loop of its own, over the whole batch.
+#include "partition/value_type.h"
 #include "redis-compat/engine/engine.h"
 
 namespace shmdis::compat {
 namespace {
+
+using partition::BodyHeader;
+using partition::ValueType;
 
 constexpr size_t kLeastForeseenRequests = 4;
 
@@ -52,22 +56,42 @@ void Engine::prepare(const Session& session, const resp::Batch& batch) {
     prefetcher.add(database.route({all_words[index], digests[index]}).data.table, digests[index]);
   }
   if (key_count == 0) return;
-  prefetcher.fetch_blocks(database.route({all_words[keys[0]], digests[keys[0]]}).data.typical_entry_bytes());
-  if (element_requests >= kLeastForeseenRequests) {
-    prefetch_elements(*session.database, batch.requests().size(), prefetcher);
-  }
+  const size_t entry_bytes = database.route({all_words[keys[0]], digests[keys[0]]}).data.typical_entry_bytes();
+  prefetcher.fetch_blocks(entry_bytes);
+  if (element_requests < kLeastForeseenRequests) return;
+  prefetch_bodies(database, {requests_.data(), request}, entry_bytes != 0, prefetcher);
 }
 
-// This finds each key twice, so it gives up where the collections turn out to be packed.
-void Engine::prefetch_elements(const partition::Database& database, size_t count, shm::Prefetcher& prefetcher) {
-  int credit = 2;
-  for (const auto& [command, words, digests] : std::span(requests_.data(), count)) {
-    if (command == nullptr || !command->reaches_element) continue;
-    const size_t key = static_cast<uint8_t>(command->keys[0].start);
-    const size_t name = command->group == Group::sorted_set ? words.size() - 1 : std::min(key + 1, words.size() - 1);
-    credit += keyspace_.foresee(database, {words[key], digests[key]}, words[name], prefetcher) ? 1 : -1;
-    if (credit == 0) break;
-  }
+void Engine::prefetch_bodies(const partition::Database& database, std::span<const Request> requests, bool among_many,
+                             shm::Prefetcher& prefetcher) {
+  // This finds each key once more, so it gives up, and returns false, where `fetch` turns out to have nothing to do.
+  const auto for_each_body = [&](const auto& fetch) {
+    int credit = 2;
+    for (const auto& [command, words, digests] : requests) {
+      if (command == nullptr || !command->reaches_element) continue;
+      const size_t key = static_cast<uint8_t>(command->keys[0].start);
+      const size_t last = words.size() - 1;
+      const std::string_view name = words[command->group == Group::sorted_set ? last : std::min(key + 1, last)];
+      bool fetched = false;
+      keyspace_.glance_at(database, {words[key], digests[key]}, [&](const partition::Entry& entry) {
+        fetched = entry.form == partition::Form::body &&
+                  fetch(partition::value_type(entry.type), entry.body_header(keyspace_.base()), name);
+      });
+      credit += fetched ? 1 : -1;
+      if (credit == 0) return false;
+    }
+    return true;
+  };
+  const auto fetch_root = [](const ValueType& type, const BodyHeader& header, std::string_view /*name*/) {
+    shm::prefetch_bytes(&header, sizeof header + type.root_bytes);
+    return true;
+  };
+  // The roots of a few collections stay in the cache.
+  if (among_many && !for_each_body(fetch_root)) return;
+  for_each_body([&](const ValueType& type, const BodyHeader& header, std::string_view name) {
+    if (type.foresee != nullptr) type.foresee(&header + 1, name, prefetcher);
+    return type.foresee != nullptr;
+  });
   prefetcher.fetch_blocks();
 }
 
