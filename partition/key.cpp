@@ -1,7 +1,5 @@
 #include "partition/key.h"
 
-#include <array>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -10,47 +8,56 @@
 namespace shmdis::partition {
 namespace {
 
-// kCrc[n][byte] is the CRC of the byte followed by n zeros.
-constexpr auto kCrc = [] {
-  std::array<std::array<uint16_t, 256>, 8> tables{};
-  for (unsigned byte = 0; byte < 256; ++byte) {
-    unsigned crc = byte << 8;
-    for (auto& table : tables) {
-      for (int bit = 0; bit < 8; ++bit) crc = (crc << 1 ^ ((crc & 0x8000) != 0 ? 0x1021 : 0)) & 0xffff;
-      table[byte] = static_cast<uint16_t>(crc);
-    }
-  }
-  return tables;
-}();
+// The CRC is the remainder of the text, as a polynomial over GF(2), divided by P = x^16 + x^12 + x^5 + 1. P has so few
+// terms that shifts are quicker than tables. Squaring only doubles a polynomial's exponents, so P^4 is
+// x^64 + x^48 + x^20 + 1, and the text is first reduced by that, a word at a time. Dividing by 1 + y is multiplying by
+// (1 + y)(1 + y^2)(1 + y^4)..., as far as a word reaches.
+
+// The quotient of word * x^64 by P^4.
+uint64_t divide_by_fourth_power(uint64_t word) {
+  word ^= word >> 16 ^ word >> 44;
+  return word ^ word >> 32;
+}
+
+// The remainder of the same.
+uint64_t shift_by_word(uint64_t word) {
+  const uint64_t quotient = divide_by_fourth_power(word);
+  return quotient << 48 ^ quotient << 20 ^ quotient;
+}
+
+// The remainder of word * x^16 by P.
+uint16_t crc_of_word(uint64_t word) {
+  word ^= word >> 4 ^ word >> 11 ^ word >> 16;
+  const uint64_t quotient = divide_by_fourth_power(word ^ word >> 8 ^ word >> 22 ^ word >> 32);
+  return static_cast<uint16_t>(quotient << 12 ^ quotient << 5 ^ quotient);
+}
 
 struct Checksum {
   uint16_t crc;
   bool saw_brace;
 };
 
-// Eight bytes at a time. Leading zeros do not change this CRC, so the odd bytes go first, padded in front.
+// Leading zeros do not change this CRC, so the odd bytes go first, padded in front.
 [[gnu::always_inline]] inline Checksum checksum_of(std::string_view text) {
   constexpr uint64_t kOnes = 0x0101010101010101;
-  const size_t odd = (text.size() - 1) % 8 + 1;
-  uint64_t word = 0;
-  if (text.size() >= 8) {
-    word = load<uint64_t>(text.data()) << (64 - 8 * odd);
-  } else {
-    for (const char byte : text) word = word >> 8 | uint64_t{static_cast<uint8_t>(byte)} << 56;
-  }
-  uint16_t crc = 0;
-  uint64_t braces = 0;
-  for (size_t next = odd;; next += 8) {
+  const auto braces_in = [](uint64_t word) {
     const uint64_t zero_at_brace = word ^ kOnes * '{';
-    braces |= (zero_at_brace - kOnes) & ~zero_at_brace;
-    word ^= __builtin_bswap16(crc);
-    crc = kCrc[3][word >> 32 & 0xff] ^ kCrc[2][word >> 40 & 0xff] ^ kCrc[1][word >> 48 & 0xff] ^ kCrc[0][word >> 56];
-    if (static_cast<uint32_t>(word) != 0) {
-      crc ^= kCrc[7][word & 0xff] ^ kCrc[6][word >> 8 & 0xff] ^ kCrc[5][word >> 16 & 0xff] ^ kCrc[4][word >> 24 & 0xff];
-    }
-    if (next >= text.size()) return {crc, (braces & kOnes * 0x80) != 0};
-    word = load<uint64_t>(text.data() + next);
+    return (zero_at_brace - kOnes) & ~zero_at_brace;
+  };
+  const size_t odd = (text.size() - 1) % 8 + 1;
+  uint64_t rest = 0;
+  if (text.size() >= 8) {
+    rest = __builtin_bswap64(load<uint64_t>(text.data())) >> (64 - 8 * odd);
+  } else {
+    for (const char byte : text) rest = rest << 8 | static_cast<uint8_t>(byte);
   }
+  uint64_t braces = braces_in(rest);
+  for (size_t next = odd; next < text.size(); next += 8) {
+    const uint64_t word = __builtin_bswap64(load<uint64_t>(text.data() + next));
+    braces |= braces_in(word);
+    rest = shift_by_word(rest) ^ word;
+  }
+  return {crc_of_word(rest), (braces & kOnes * 0x80) != 0};
 }
 
 [[gnu::noinline]] uint16_t crc_of_tag(std::string_view key, uint16_t whole_crc) {

@@ -107,10 +107,21 @@ class Call {
   [[nodiscard]] Item read(size_t index) const;
   [[nodiscard]] Item write(size_t index) const;
   [[nodiscard]] Item inspect(size_t index) const;
-  [[nodiscard, gnu::always_inline]] Item read(size_t index, Type type) const { return checked(read(index), type); }
-  [[nodiscard, gnu::always_inline]] Item write(size_t index, Type type) const { return checked(write(index), type); }
-  [[gnu::always_inline]] static Item checked(const Item& item, Type type) {
+  [[nodiscard, gnu::always_inline]] Item read(size_t index, Type type) const {
+    Item item = read(index);
+    require(item, type);
+    return item;
+  }
+  [[nodiscard, gnu::always_inline]] Item write(size_t index, Type type) const {
+    Item item = write(index);
+    require(item, type);
+    return item;
+  }
+  [[gnu::always_inline]] static void require(const Item& item, Type type) {
     if (item && item.type() != type) fail(kWrongType);
+  }
+  static Item checked(const Item& item, Type type) {
+    require(item, type);
     return item;
   }
   // The database that a client's word names. Fails if there is none.

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <span>
 
 #include "shm/table.h"
 
@@ -9,7 +9,8 @@ namespace shmdis::shm {
 
 [[gnu::always_inline]] inline void prefetch_bytes(const void* start, size_t size) {
   const char* bytes = static_cast<const char*>(start);
-  for (size_t offset = 0; offset < size - 1; offset += kCacheLineBytes) __builtin_prefetch(bytes + offset);
+  __builtin_prefetch(bytes);
+  for (size_t offset = kCacheLineBytes; offset < size; offset += kCacheLineBytes) __builtin_prefetch(bytes + offset);
   __builtin_prefetch(bytes + size - 1);
 }
 
@@ -18,31 +19,24 @@ namespace shmdis::shm {
 // nothing but buckets, and what they hold is a hint.
 class Prefetcher {
  public:
-  explicit Prefetcher(const char* base) : base_(base) {}
+  // `block_bytes` is a guess at the size of the blocks.
+  explicit Prefetcher(const char* base, size_t block_bytes = 0)
+      : base_(base), block_bytes_(std::clamp(block_bytes, kLeastFetchedBytes, kMostFetchedBytes)) {}
 
   [[nodiscard]] const char* base() const { return base_; }
 
   [[gnu::always_inline]] void add(const Table& table, uint64_t hash) {
-    const auto [home, next] = table.peek_buckets(base_, hash);
+    const Bucket* home = table.peek_bucket(base_, hash);
     if (home == nullptr) return;
     __builtin_prefetch(home);
-    if (count_ < lookups_.size()) lookups_[count_++] = {hash, home, next};
+    lookups_[count_++] = {hash, home};
+    if (count_ == lookups_.size()) [[unlikely]] {
+      fetch_blocks();
+    }
   }
 
-  // Asks for the blocks of the lookups that were added, and forgets them. `block_bytes` is a guess at their size.
-  [[gnu::always_inline]] void fetch_blocks(size_t block_bytes = 0) {
-    block_bytes = std::clamp(block_bytes, kLeastFetchedBytes, kMostFetchedBytes);
-    size_t overflowed = 0;
-    for (const Lookup lookup : std::span(lookups_.data(), std::exchange(count_, 0))) {
-      const bool found = fetch_match(base_, *lookup.home, lookup.hash, block_bytes);
-      lookups_[overflowed] = lookup;
-      overflowed += static_cast<size_t>(!found & (lookup.home->overflows[Bucket::overflow_of(lookup.hash)] != 0));
-    }
-    for (const Lookup& lookup : std::span(lookups_.data(), overflowed)) __builtin_prefetch(lookup.next);
-    for (const Lookup& lookup : std::span(lookups_.data(), overflowed)) {
-      fetch_match(base_, *lookup.next, lookup.hash, block_bytes);
-    }
-  }
+  // Asks for the blocks of the lookups that were added, and forgets them.
+  void fetch_blocks();
 
   // Asks for the first block in a bucket that may have this hash. False if there is none. Whether a key is present
   // cannot be predicted, so it does not branch on that.
@@ -60,11 +54,11 @@ class Prefetcher {
 
   struct Lookup {
     uint64_t hash;
-    const Bucket* home;
-    const Bucket* next;
+    const Bucket* bucket;
   };
 
   const char* base_;
+  size_t block_bytes_;
   size_t count_ = 0;
   std::array<Lookup, 160> lookups_;
 };

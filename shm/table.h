@@ -116,14 +116,13 @@ class Table {
   Sweep sweep(Transaction& transaction, uint64_t position, int64_t now, size_t most,
               FunctionRef<int64_t(Offset)> deadline_of, std::vector<Offset>& due) const;
 
-  // A hash's home bucket and the one that it overflows into, or nulls. For prefetching without the lock, inside a
-  // PeekScope: they may hold anything by the time that they are read.
-  [[nodiscard, gnu::always_inline]] std::array<const Bucket*, 2> peek_buckets(const char* base, uint64_t hash) const {
+  // A hash's home bucket, or null. For prefetching without the lock, inside a PeekScope: it may hold anything by the
+  // time that it is read.
+  [[nodiscard, gnu::always_inline]] const Bucket* peek_bucket(const char* base, uint64_t hash) const {
     const uint64_t directory = peek(directory_);
     const Segment segment{peek(entry(base, directory, hash).segment.word)};
-    if (segment.word == 0 || peek(directory_) != directory) return {};
-    const unsigned home = segment.home(hash);
-    return {segment.buckets(base) + home, segment.buckets(base) + ((home + 1) & segment.mask())};
+    if (segment.word == 0 || peek(directory_) != directory) return nullptr;
+    return segment.buckets(base) + segment.home(hash);
   }
 
   // That the directory and the segments are safe to read. Call it before their blocks are claimed.
@@ -167,7 +166,7 @@ class Table {
   };
   class Builder;
 
-  static unsigned top_bits(uint64_t value, unsigned count) { return static_cast<unsigned>(value >> 32 << count >> 32); }
+  static unsigned top_bits(uint64_t value, unsigned count) { return static_cast<unsigned>(value >> 1 >> (63 - count)); }
   static size_t directory_bytes(unsigned depth) { return std::max(sizeof(DirectoryEntry) << depth, kCacheLineBytes); }
   // Stored so that zero is none and larger is sooner.
   static uint64_t encode_deadline(int64_t deadline);
@@ -216,7 +215,7 @@ class Table {
   void set_directory(Transaction& transaction, uint64_t offset_and_depth) const;
   void install(Transaction& transaction, uint64_t hash, const DirectoryEntry& entry) const;
 
-  uint64_t directory_;   // an offset and a depth, as in Segment, under a count of changes that guards peek_buckets
+  uint64_t directory_;   // an offset and a depth, as in Segment, under a count of changes that guards peek_bucket
   DirectoryEntry only_;  // the directory while its depth is zero
   uint64_t size_;
   uint64_t marked_size_;

@@ -112,7 +112,7 @@ void LargeSortedSet::erase(const shm::Arena& arena, RankRange range) const {
     uint64_t hashes[kBatchBlocks];
     for (size_t index = 0; index < batch.size(); ++index) {
       hashes[index] = hasher()(batch[index]);
-      __builtin_prefetch(root_.table.peek_buckets(base_, hashes[index])[0]);
+      __builtin_prefetch(root_.table.peek_bucket(base_, hashes[index]));
     }
     for (size_t index = 0; index < batch.size(); ++index) destroy(arena, batch[index], hashes[index]);
   });

@@ -14,7 +14,6 @@
 #include "redis-compat/monitoring/recorder.h"
 #include "redis-compat/table/command_table.h"
 #include "resp/parser.h"
-#include "shm/prefetcher.h"
 
 namespace shmdis::compat {
 
@@ -205,8 +204,7 @@ class Engine {
 
   // engine_prefetch.cpp
   void prepare(const Session& session, const resp::Batch& batch);
-  void prefetch_bodies(const partition::Database& database, std::span<const Request> requests, bool among_many,
-                       shm::Prefetcher& prefetcher);
+  void prefetch_bodies(const partition::Database& database, std::span<const Request> requests, bool among_many);
 
   // engine_replica.cpp
   void take_up_role();

@@ -1,5 +1,6 @@
 // What an engine does for guests, the threads of applications that attach to the store, and about them.
 #include "redis-compat/engine/engine.h"
+#include "shm/prefetcher.h"
 
 namespace shmdis::compat {
 namespace {
@@ -18,7 +19,7 @@ constexpr int64_t kBurialIntervalMs = 500;
   __builtin_prefetch(&partition.lock, 1);
 #endif
   const shm::Transaction::PeekScope peeking(keyspace.transaction());
-  if (const shm::Bucket* bucket = partition.data.table.peek_buckets(keyspace.base(), key.digest)[0]) {
+  if (const shm::Bucket* bucket = partition.data.table.peek_bucket(keyspace.base(), key.digest)) {
     shm::Prefetcher::fetch_match(keyspace.base(), *bucket, key.digest);
   }
 }

@@ -12,6 +12,8 @@ using partition::BodyHeader;
 using partition::ValueType;
 
 constexpr size_t kLeastForeseenRequests = 4;
+// What was fetched for more would leave the cache before its turn.
+constexpr size_t kMostPrefetchedKeys = 1024;
 
 }  // namespace
 
@@ -46,24 +48,27 @@ void Engine::prepare(const Session& session, const resp::Batch& batch) {
     for (uint32_t index = first; index <= last; index += spec.step) keys[key_count++] = index;
   }
 
+  if (key_count == 0) return;
+
   const uint64_t seed = keyspace_.hash_seed();
   for (const uint32_t index : std::span(keys, key_count)) digests[index] = partition::digest_of(all_words[index], seed);
 
   const partition::Database database = *session.database;
+  const auto space_of = [&](uint32_t index) -> const partition::Space& {
+    return database.route({all_words[index], digests[index]}).data;
+  };
+  const size_t entry_bytes = space_of(keys[0]).typical_entry_bytes();
   const shm::Transaction::PeekScope peeking(transaction_);
-  shm::Prefetcher prefetcher(keyspace_.base());
-  for (const uint32_t index : std::span(keys, key_count)) {
-    prefetcher.add(database.route({all_words[index], digests[index]}).data.table, digests[index]);
+  shm::Prefetcher prefetcher(keyspace_.base(), entry_bytes);
+  for (const uint32_t index : std::span(keys, std::min(key_count, kMostPrefetchedKeys))) {
+    prefetcher.add(space_of(index).table, digests[index]);
   }
-  if (key_count == 0) return;
-  const size_t entry_bytes = database.route({all_words[keys[0]], digests[keys[0]]}).data.typical_entry_bytes();
-  prefetcher.fetch_blocks(entry_bytes);
-  if (element_requests < kLeastForeseenRequests) return;
-  prefetch_bodies(database, {requests_.data(), request}, entry_bytes != 0, prefetcher);
+  prefetcher.fetch_blocks();
+  if (element_requests >= kLeastForeseenRequests)
+    prefetch_bodies(*session.database, {requests_.data(), request}, entry_bytes != 0);
 }
 
-void Engine::prefetch_bodies(const partition::Database& database, std::span<const Request> requests, bool among_many,
-                             shm::Prefetcher& prefetcher) {
+void Engine::prefetch_bodies(const partition::Database& database, std::span<const Request> requests, bool among_many) {
   // This finds each key once more, so it gives up, and returns false, where `fetch` turns out to have nothing to do.
   const auto for_each_body = [&](const auto& fetch) {
     int credit = 2;
@@ -88,6 +93,7 @@ void Engine::prefetch_bodies(const partition::Database& database, std::span<cons
   };
   // The roots of a few collections stay in the cache.
   if (among_many && !for_each_body(fetch_root)) return;
+  shm::Prefetcher prefetcher(keyspace_.base());
   for_each_body([&](const ValueType& type, const BodyHeader& header, std::string_view name) {
     if (type.foresee != nullptr) type.foresee(&header + 1, name, prefetcher);
     return type.foresee != nullptr;

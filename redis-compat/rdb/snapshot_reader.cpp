@@ -209,8 +209,7 @@ class Loader {
       {
         const shm::Transaction::PeekScope peeking(keyspace_.transaction());
         for (const StringRun::Record& record : group) {
-          __builtin_prefetch(
-              database_->route(record.key).data.table.peek_buckets(keyspace_.base(), record.key.digest)[0]);
+          __builtin_prefetch(database_->route(record.key).data.table.peek_bucket(keyspace_.base(), record.key.digest));
         }
       }
       for (const StringRun::Record& record : group) {
