@@ -16,6 +16,7 @@ constexpr size_t kMostReadBytes = 4 * 1024 * 1024;
 constexpr size_t kTrailingBytes = 1024;  // for the options that may follow a large word
 // Output is sent in the middle of a long pipeline once there is this much.
 constexpr size_t kEagerSendBytes = 128 * 1024;
+constexpr size_t kMostBriefBytes = 512;
 constexpr size_t kKeptOutputBytes = 1024 * 1024;
 constexpr uint64_t kMostUnauthenticatedInputBytes = 1024 * 1024;
 constexpr uint64_t kMostUnauthenticatedOutputBytes = 64 * 1024;
@@ -44,7 +45,11 @@ Connection::Connection(Worker& worker, shm::Descriptor socket, compat::ClientLab
 void Connection::on_socket_event(int status, int events) {
   // On an error libuv stops polling. Requests that came before it are still to be run.
   if (status < 0) polled_events_ = 0;
-  if (status < 0 || (events & UV_READABLE) != 0) receive();
+  if (status < 0 || (events & UV_READABLE) != 0) {
+    const bool gathers = was_brief_ && modes == 0 && input_.empty() && !worker_.served_last(*this);
+    if (!gathers) worker_.run_gathered();  // they came first
+    if (!closed_) receive(gathers);
+  }
   worker_.resume_soon(*this);
 }
 
@@ -57,7 +62,7 @@ size_t Connection::next_read_bytes() const {
   return std::clamp(wanted, Workbench::kReadBytes, kMostReadBytes);
 }
 
-void Connection::receive() try {
+void Connection::receive(bool gathers) try {
   if ((modes & compat::kKilled) != 0) return;
   Workbench& bench = worker_.workbench();
   const bool continues = !input_.empty();
@@ -75,8 +80,10 @@ void Connection::receive() try {
   if (continues) {
     input_.extend_to(target + size);
     input_.consume(run_requests(input_.view()));
+  } else if (const std::string_view input(target, size); gathers) {
+    input_.append(input);
+    bench.gathered.append(input.substr(0, kMostBriefBytes));
   } else {
-    const std::string_view input(target, size);
     input_.append(input.substr(run_requests(input)));
   }
 
@@ -101,6 +108,7 @@ size_t Connection::run_requests(std::string_view input) {
   output.set_most_bytes(activity.no_evict ? SIZE_MAX : worker_.client_memory().limit_bytes());
   size_t used = 0;
   size_t requests_run = 0;
+  const uint64_t sent_bytes = activity.output_bytes;
   while (used < input.size() && (modes & compat::kHalted) == 0) {
     const compat::Settings& settings = engine_.settings();
     const resp::Parser::Limits limits{settings.proto_max_bulk_len, !engine_.access().must_log_in(*this)};
@@ -119,6 +127,7 @@ size_t Connection::run_requests(std::string_view input) {
       enforce_output_limit();
     }
   }
+  was_brief_ = input.size() + output.size() <= kMostBriefBytes && activity.output_bytes == sent_bytes;
   worker_.note_exchange(this, requests_run);
   return used;
 }
@@ -245,20 +254,21 @@ void Connection::on_timer() {
   resume();
 }
 
+void Connection::run_waiting_input() try {
+  if (!closed_ && !input_.empty()) input_.consume(run_requests(input_.view()));
+} catch (const std::bad_alloc&) {
+  evict();
+}
+
 void Connection::resume() {
-  if (closed_) return;
-  try {
-    if (!input_.empty()) input_.consume(run_requests(input_.view()));
-  } catch (const std::bad_alloc&) {
-    evict();
-  }
-  settle();
+  run_waiting_input();
+  if (!closed_) settle();
 }
 
 void Connection::serve_aside(bool readable) {
-  if (closed_ || (!readable && (modes & compat::kParked) == 0 && reply.buffer().empty())) return;
+  if (closed_ || (!readable && (modes & compat::kParked) == 0 && reply.buffer().empty() && input_.empty())) return;
   modes &= ~compat::kParked;
-  if (readable) receive();
+  if (readable) receive(false);
   resume();
 }
 

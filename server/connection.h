@@ -16,6 +16,7 @@ struct Workbench {
 
   char input[kReadBytes];
   resp::Batch batch;
+  resp::Buffer gathered;  // a copy of the requests that connections have put off; see Worker::run_gathered
   std::array<resp::Buffer, kMostHeldReplies> outputs;
   size_t spare_outputs = 0;
 };
@@ -29,7 +30,9 @@ class Connection final : public compat::Session {
 
   // Runs whatever input is waiting, sends what it can, and closes the connection if that is due.
   void resume();
-  // The same, from outside the loop, if it has anything to do.
+  // Only the first of those.
+  void run_waiting_input();
+  // The same as `resume`, from outside the loop, if it has anything to do.
   void serve_aside(bool readable);
   [[nodiscard]] int descriptor() const { return socket_.get(); }
   // Once a second.
@@ -54,7 +57,8 @@ class Connection final : public compat::Session {
   void on_socket_event(int status, int events);
   void on_timer();
   [[nodiscard]] size_t next_read_bytes() const;
-  void receive();
+  // With `gathers`, fresh input is left waiting.
+  void receive(bool gathers);
   // Returns how much of the input it used.
   size_t run_requests(std::string_view input);
   void refuse(std::string_view fault);
@@ -76,6 +80,7 @@ class Connection final : public compat::Session {
   size_t held_bytes_ = 0;        // as the worker's ClientMemory has it
   std::string_view last_error_;  // why it was killed, if it is to be told
   int polled_events_ = 0;
+  bool was_brief_ = false;  // its last requests and their replies
   bool input_ended_ = false;
   bool closed_ = false;
   int open_handles_ = 2;

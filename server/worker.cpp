@@ -183,7 +183,24 @@ void Worker::resume_soon(Connection& connection) {
   if (woken_.size() >= Workbench::kMostHeldReplies || held_reply_bytes_ >= kMostHeldReplyBytes) resume_woken();
 }
 
+// A lone request has nothing to overlap its cache misses with. So those of many connections wait for the end of the
+// loop's turn, and their keys are prefetched together, on the guess that they use one database.
+void Worker::run_gathered() {
+  Workbench& bench = *workbench_;
+  if (bench.gathered.empty()) return;
+  if (woken_.size() > 1) {
+    resp::Parser().parse(bench.gathered.view(), {bench.gathered.size(), true}, bench.batch);
+    engine_.prefetch(*woken_.front(), bench.batch);
+  }
+  bench.gathered.clear();
+  // Running one may wake others.
+  for (size_t index = 0; index < woken_.size(); ++index) {  // NOLINT(modernize-loop-convert)
+    woken_[index]->run_waiting_input();
+  }
+}
+
 void Worker::resume_woken() {
+  run_gathered();
   // Resuming one may wake others.
   for (size_t index = 0; index < woken_.size(); ++index) {  // NOLINT(modernize-loop-convert)
     woken_[index]->awaits_resume = false;

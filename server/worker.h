@@ -27,6 +27,9 @@ class Worker final : private compat::Host {
   [[nodiscard]] ClientMemory& client_memory() { return client_memory_; }
   // Closes the connections that hold most, while all of them together hold too much.
   void evict_clients();
+  // Runs the requests that connections have left waiting. Their replies stay held.
+  void run_gathered();
+  [[nodiscard]] bool served_last(const Connection& connection) const { return last_served_ == &connection; }
   void note_exchange(const Connection* connection, size_t requests);
   // Has the connection resumed before the worker next sleeps.
   void resume_soon(Connection& connection);

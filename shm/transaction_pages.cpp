@@ -17,11 +17,19 @@ namespace {
 
 constexpr uint32_t kJournalChunkPages = 32;
 constexpr uint32_t kReserveChunks = 3;
-// Warm pages that are kept however idle the store is.
-constexpr uint64_t kSparePages = 64;
+constexpr uint64_t kLeastSparePages = 64;
+constexpr uint64_t kMostSparePages = 4096;
 constexpr uint32_t kPunchStepPages = 512;
 constexpr int kSortStepExtents = 256;
 constexpr uint64_t kLeastOverdraftPages = 256;
+
+// Warm pages that are kept however idle the store is. Without them, replacing large values would have the kernel free
+// and clear as much memory again and again.
+uint64_t spare_pages_of(const PoolState& state) {
+  const uint64_t backed_pages = peek(state.backed_pages);
+  const uint64_t used_pages = backed_pages - std::min(backed_pages, peek(state.warm.pages));
+  return std::clamp(used_pages / 32, kLeastSparePages, kMostSparePages);
+}
 
 }  // namespace
 
@@ -144,7 +152,7 @@ void Transaction::grow() {
   Page chunk = 0;
   {
     PoolScope scope(*this);
-    chunk = obtain(scope, kJournalChunkPages, kSparePages);
+    chunk = obtain(scope, kJournalChunkPages, kLeastSparePages);
     if (chunk == 0) {
       chunk = scope.state().reserve;
       if (chunk == 0) throw OutOfMemory{nullptr, taken_pages_ + kJournalChunkPages, true};
@@ -240,13 +248,13 @@ void Transaction::limit_store(uint64_t pages) {
 
 bool Transaction::tidy_pool() {
   const PoolState& state = control().pool;
-  if (peek(state.garbage) == 0 && peek(state.warm.pages) <= kSparePages &&
+  if (peek(state.garbage) == 0 && peek(state.warm.pages) <= spare_pages_of(state) &&
       peek(state.reserve_chunks) == kReserveChunks) {
     return false;
   }
   PoolScope scope(*this);
   while (state.reserve_chunks < kReserveChunks) {
-    const Page chunk = obtain(scope, kJournalChunkPages, kSparePages);
+    const Page chunk = obtain(scope, kJournalChunkPages, kLeastSparePages);
     if (chunk == 0) break;
     set(page_infos_[chunk].links.next, state.reserve);
     set(state.reserve, chunk);
@@ -256,7 +264,7 @@ bool Transaction::tidy_pool() {
   int sorted = 0;
   while (sorted < kSortStepExtents && scope.sort_garbage()) ++sorted;
   if (sorted > 0) return true;
-  const uint64_t surplus_pages = state.warm.pages - std::min(state.warm.pages, kSparePages);
+  const uint64_t surplus_pages = state.warm.pages - std::min(state.warm.pages, spare_pages_of(state));
   // A punch costs about as much for one page as for a dozen, and scattered pages need one each.
   const bool scattered = std::all_of(state.warm.bins + 16, std::end(state.warm.bins), std::logical_not());
   return scope.punch(std::min<uint64_t>(surplus_pages, scattered ? kPunchStepPages / 16 : kPunchStepPages)) > 0;

@@ -33,6 +33,12 @@ class Tree {
 
   [[nodiscard]] uint64_t size() const { return size_; }
 
+  // Starts fetching all that a search of a tree of a few items reads.
+  void prefetch_root(const char* base) const {
+    __builtin_prefetch(base + root_);
+    __builtin_prefetch(base + root_ + offsetof(Node, payloads));
+  }
+
   // The first item whose key is not less than `key`. With a predicate, it also passes equal keys that precede.
   [[nodiscard]] Cursor lower_bound(const char* base, uint64_t key) const;
   [[nodiscard]] Cursor lower_bound(const char* base, uint64_t key, Precedes precedes) const;

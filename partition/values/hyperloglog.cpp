@@ -262,6 +262,8 @@ void HyperLogLog::assign(const Registers& registers, bool dense) {
   start_draft();
   // The sparse form depends on the order of its changes, so these are made as Redis makes them: one by one, ascending.
   for (size_t index = 0; index < kRegisterCount && !dense; ++index) {
+    while (index + 2 * sizeof(uint64_t) <= kRegisterCount && load<uint64_t>(&registers[index]) == 0)
+      index += sizeof(uint64_t);
     if (registers[index] == 0) continue;
     raise(index, registers[index]);
     dense = is_dense();

@@ -181,8 +181,10 @@ constinit const ValueType kStreamType{
     .encoding = [](const Item&) -> std::string_view { return "stream"; },
     .foresee =
         [](const void* root, std::string_view, shm::Prefetcher& prefetcher) {
-          const shm::Offset node = static_cast<const stream::Root*>(root)->last_node;
-          shm::prefetch_bytes(prefetcher.base() + node, sizeof(stream::Node) + shm::kCacheLineBytes);
+          const auto& self = *static_cast<const stream::Root*>(root);
+          shm::prefetch_bytes(prefetcher.base() + self.last_node, sizeof(stream::Node) + shm::kCacheLineBytes);
+          self.nodes.tree().prefetch_root(prefetcher.base());
+          self.groups.tree().prefetch_root(prefetcher.base());
         },
 };
 

@@ -46,6 +46,7 @@ void publish_to(Call& call) {
     tell_agent(call, AgentOrder::Kind::publish, call.words.subspan(1));
   }
   WorkingSpace space(call.engine);
+  space.take(2 * call.engine.effects().mail_bytes());  // from earlier in a transaction or script
   call.reply.integer(static_cast<int64_t>(publish(call.engine, kTopic, call[1], call[2], &space)));
 }
 

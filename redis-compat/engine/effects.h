@@ -49,6 +49,7 @@ class Effects final : public partition::Observer {
   }
 
   [[nodiscard]] bool pending() const { return pending_; }
+  [[nodiscard]] size_t mail_bytes() const { return letter_bytes_.size() + letters_.size() * sizeof(Letter); }
   [[nodiscard]] Mark mark() const {
     return {letters_.size(), ready_keys_.size(), commit_actions_.size(), undo_actions_.size()};
   }

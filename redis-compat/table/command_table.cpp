@@ -72,8 +72,7 @@ Command& CommandTable::add(const CommandRow& row, Group group) {
   const size_t bar = row.name.find('|');
   Command* container = bar == std::string_view::npos ? nullptr : &container_named(row.name.substr(0, bar), group);
   const Command::KeyShape shape = key_shape_of(row);
-  const bool reaches_element =
-      shape == Command::KeyShape::one && (row.flags & kFast) != 0 && group >= Group::hash && group <= Group::stream;
+  const bool reaches_element = shape == Command::KeyShape::one && group >= Group::hash && group <= Group::stream;
   Command& command = commands_.emplace_back(
       Command{row, group, shape, reaches_element, static_cast<uint16_t>(commands_.size()), container});
   SHMDIS_REQUIRE(by_name_.emplace(row.name, &command).second);

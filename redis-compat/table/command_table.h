@@ -21,7 +21,7 @@ struct Command : CommandRow {
 
   Group group;
   KeyShape key_shape;
-  bool reaches_element;  // a quick command on one collection
+  bool reaches_element;  // its one key is a collection
   uint16_t id;
   const Command* container;
   std::vector<const Command*> subcommands;

@@ -144,6 +144,14 @@ TEST_F(MemoryCap, SmallRequestsForHugeWorkingSpaceAreRefused) {
   EXPECT_EQ(other()("SUNIONSTORE k set set"), 500);
 }
 
+TEST_F(MemoryCap, AScriptCannotPublishWithoutEnd) {
+  if (!spare_memory_is_small()) GTEST_SKIP() << "ASan cannot run under the cap";
+  Client listener = server_.connect();
+  listener("SUBSCRIBE news");
+  const Command script = {"EVAL", "while true do redis.call('PUBLISH', 'news', ARGV[1]) end", 0, large_};
+  EXPECT_TRUE(other()(script).is_error("OOM command needs more working space"));
+}
+
 TEST_F(MemoryCap, APayloadThatExpandsTooFarIsRefused) {
   if (!spare_memory_is_small()) GTEST_SKIP() << "ASan cannot run under the cap";
   // A string in LZF: one byte, and then 300,000 copies of 264 more. The footer has version 11 and no checksum.
