@@ -32,6 +32,7 @@ SCRIPTS = {
 SET, GET = "SET key:{k} {v}", "GET key:{k}"
 LONG_KEY = "tenant:eu-west:sessions:{k}:0f8fad5b-d9cb-469f-a165-70867728950e"
 MILLION = {"keys": 1e6}
+HUGE = {"keys": 100, "value_bytes": 1 << 21, "depth": 1, "connections": 4}
 SMALL, LARGE = {"keys": 20_000, "members": 10}, {"keys": 4, "members": 100_000}
 
 STRINGS = [
@@ -49,6 +50,8 @@ STRINGS = [
     Case("SET, evicting", SET, SET, MILLION, settings="maxmemory 24mb maxmemory-policy allkeys-lru"),
     Case("GET, 4 KB", SET, GET, {"keys": 2e4, "value_bytes": 4096, "depth": 8}),
     Case("GET, SET, 256 KB", SET, f"{GET}; {SET}", {"keys": 200, "value_bytes": 1 << 18, "depth": 1, "connections": 8}),
+    Case("GET, 2 MB", SET, GET, HUGE),
+    Case("SET, 2 MB", SET, SET, HUGE),
     Case("SETBIT, BITCOUNT", "SETBIT b:{k} 8000 1", "SETBIT b:{k} 1{m} 1; BITCOUNT b:{k}", {"keys": 1e4}),
     Case("PFADD", "", "PFADD p:{m} {k}", {**MILLION, "members": 100}),
     Case("an error", SET, "LPOP key:{k}", {"fails": True}),

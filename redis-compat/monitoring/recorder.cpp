@@ -14,7 +14,7 @@ using std::chrono::microseconds;
 using std::chrono::milliseconds;
 using std::chrono::steady_clock;
 
-constexpr uint64_t kTimeOneCallIn = 32;
+constexpr uint64_t kTimeOneCallIn = 128;
 // A quick command on small values could pass a slow log threshold that is below this.
 constexpr int64_t kLowThresholdUs = 1000;
 constexpr microseconds kClockDrift(100);
