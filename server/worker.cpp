@@ -177,10 +177,11 @@ void Worker::wake(compat::Session& session) {
 }
 
 // Replies leave in bursts, because a send that finds its reader asleep costs far more than one that finds it awake.
+// Subscribers do not count towards a burst, so each gets all of a turn's messages in one send.
 void Worker::resume_soon(Connection& connection) {
   if (!std::exchange(connection.awaits_resume, true)) woken_.push_back(&connection);
   held_reply_bytes_ += connection.reply.buffer().size();
-  if (woken_.size() >= Workbench::kMostHeldReplies || held_reply_bytes_ >= kMostHeldReplyBytes) resume_woken();
+  if (++held_replies_ >= Workbench::kMostHeldReplies || held_reply_bytes_ >= kMostHeldReplyBytes) resume_woken();
 }
 
 // A lone request has nothing to overlap its cache misses with. So those of many connections wait for the end of the
@@ -207,7 +208,7 @@ void Worker::resume_woken() {
     woken_[index]->resume();
   }
   woken_.clear();
-  held_reply_bytes_ = 0;
+  held_replies_ = held_reply_bytes_ = 0;
 }
 
 void Worker::tick() {

@@ -76,6 +76,7 @@ class Worker final : private compat::Host {
   std::unique_ptr<Workbench> second_workbench_;  // for while a busy script's request lies on the first
   std::unordered_map<const Connection*, std::unique_ptr<Connection>> connections_;
   std::vector<Connection*> woken_;
+  size_t held_replies_ = 0;
   size_t held_reply_bytes_ = 0;
   bool stopping_ = false;
   uint64_t leave_by_ms_ = 0;
