@@ -21,7 +21,7 @@ constexpr size_t kKeptOutputBytes = 1024 * 1024;
 constexpr uint64_t kMostUnauthenticatedInputBytes = 1024 * 1024;
 constexpr uint64_t kMostUnauthenticatedOutputBytes = 64 * 1024;
 // What it takes to run a request, for each of its words.
-constexpr size_t kWordOverheadBytes = sizeof(std::string_view) + sizeof(uint64_t);
+constexpr size_t kWordOverheadBytes = sizeof(std::string_view) + sizeof(uint64_t) + sizeof(uint32_t);
 
 constexpr std::string_view kQueryLimitError =
     "-ERR Closing the connection: its input passed client-query-buffer-limit\r\n";

@@ -15,11 +15,18 @@ constexpr size_t kLeastForeseenRequests = 4;
 // What was fetched for more would leave the cache before its turn.
 constexpr size_t kMostPrefetchedKeys = 1024;
 
+// Gives it room for this many, and gives up what a huge request left.
+template <class T>
+void fit(std::vector<T>& scratch, size_t count) {
+  constexpr size_t kKeptCount = 64 * 1024;
+  if (scratch.size() < count || scratch.capacity() > std::max(count, kKeptCount)) scratch = std::vector<T>(count);
+}
+
 }  // namespace
 
 void Engine::prepare(const Session& session, const resp::Batch& batch) {
-  if (digests_.size() < batch.word_count()) digests_.resize(batch.word_count());
-  if (key_words_.size() < batch.word_count()) key_words_.resize(batch.word_count());
+  fit(digests_, batch.word_count());
+  fit(key_words_, batch.word_count());
   const std::string_view* const all_words = batch.words();
   uint64_t* const digests = digests_.data();
   std::fill_n(digests, batch.word_count(), 0);
