@@ -32,7 +32,7 @@ SCRIPTS = {
 SET, GET = "SET key:{k} {v}", "GET key:{k}"
 LONG_KEY = "tenant:eu-west:sessions:{k}:0f8fad5b-d9cb-469f-a165-70867728950e"
 MILLION = {"keys": 1e6}
-HUGE = {"keys": 100, "value_bytes": 1 << 21, "depth": 1, "connections": 4}
+HUGE: dict[str, float] = {"keys": 100, "value_bytes": 1 << 21, "depth": 1, "connections": 4}
 SMALL, LARGE = {"keys": 20_000, "members": 10}, {"keys": 4, "members": 100_000}
 
 STRINGS = [
